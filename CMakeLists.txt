@@ -1,0 +1,68 @@
+cmake_minimum_required(VERSION 3.22)
+project(wick VERSION 0.1.0 LANGUAGES C)
+
+set(WICK_TOOLS "$ENV{HOME}/.cache/wick" CACHE PATH "Where scripts/setup installs Vela")
+option(WICK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WICK_TESTS "Build the tests" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(NOT CMAKE_BUILD_TYPE)
+  # No build type means no NDEBUG: assertions guard against our own bugs in every build.
+  add_compile_options(-O2 -g1)
+endif()
+
+# Contraction would make float results depend on the compiler and the processor.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -Werror -Wno-missing-field-initializers -ffp-contract=off
+                    -fno-semantic-interposition)
+if(WICK_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libzip stb)
+
+# A layer is every C file in its folder. It may use only the layers that it names.
+function(wick_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  if(sources)
+    add_library(wick_${name} STATIC ${sources})
+    target_include_directories(wick_${name} PUBLIC include src)
+    target_link_libraries(wick_${name} PUBLIC ${ARGN})
+  else()
+    add_library(wick_${name} INTERFACE)
+    target_link_libraries(wick_${name} INTERFACE ${ARGN})
+  endif()
+endfunction()
+
+add_compile_definitions(_XOPEN_SOURCE=700)
+wick_layer(runtime m)
+wick_layer(base m Threads::Threads)
+wick_layer(formats wick_runtime wick_base PkgConfig::LIBRARIES)
+wick_layer(simulator wick_formats)
+wick_layer(compiler wick_simulator)
+wick_layer(api wick_compiler)
+
+file(CONFIGURE OUTPUT generated/wick_build.h CONTENT [[
+#define WICK_VERSION "@PROJECT_VERSION@"
+#define WICK_TOOLS "@WICK_TOOLS@"
+]] @ONLY)
+include_directories(${PROJECT_BINARY_DIR}/generated)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+if(cli_sources)
+  add_executable(wick ${cli_sources})
+  target_link_libraries(wick PRIVATE wick_api)
+endif()
+
+if(WICK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

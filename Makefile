@@ -1,0 +1,35 @@
+# The work is done by CMake and scripts/setup; these are the commands to remember.
+WICK_TOOLS ?= $(HOME)/.cache/wick
+export WICK_TOOLS
+JOBS ?= $(shell nproc)
+ORACLES = "$(WICK_TOOLS)/oracles/bin/python"
+CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
+
+.PHONY: build test conformance lint format clean
+
+build:
+	@scripts/setup build
+	@$(CONFIGURE) -B build >/dev/null
+	@cmake --build build -j $(JOBS)
+
+test:
+	@scripts/setup build test
+	@$(CONFIGURE) -B build/sanitized -DWICK_TESTS=ON -DWICK_SANITIZE=ON >/dev/null
+	@cmake --build build/sanitized -j $(JOBS)
+	ctest --test-dir build/sanitized -j $(JOBS) --output-on-failure --no-tests=error
+
+conformance: build
+	@scripts/setup firmware oracles
+	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
+
+lint:
+	@scripts/setup build test lint
+	@$(CONFIGURE) -B build/lint -DWICK_TESTS=ON >/dev/null
+	scripts/lint
+
+format:
+	@scripts/setup lint
+	scripts/lint --format
+
+clean:
+	rm -rf build

@@ -1,0 +1,26 @@
+/* Building and comparing strings. */
+#ifndef WICK_BASE_TEXT_H
+#define WICK_BASE_TEXT_H
+
+#include "base/context.h"
+
+/* A growing string, or any bytes. Start one as `wick_text text = {ctx};`. */
+typedef struct wick_text {
+  wick_context *ctx;
+  char *data;
+  size_t size, capacity;
+} wick_text;
+
+void wick_append(wick_text *text, const void *data, size_t size);
+void wick_print(wick_text *text, const char *format, ...) WICK_PRINTF(2, 3);
+const char *wick_text_string(const wick_text *text);
+
+const char *wick_format(wick_context *ctx, const char *format, ...) WICK_PRINTF(2, 3);
+const char *wick_vformat(wick_context *ctx, const char *format, va_list arguments);
+const char *wick_substring(wick_context *ctx, const char *start, size_t length);
+
+bool wick_same(const char *a, const char *b);
+bool wick_starts_with(const char *text, const char *prefix);
+bool wick_ends_with(const char *text, const char *suffix);
+
+#endif

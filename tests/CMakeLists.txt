@@ -1,0 +1,26 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+file(GLOB llvm_folders /usr/lib/llvm-*/bin)
+find_program(FILECHECK FileCheck HINTS ${llvm_folders} REQUIRED)
+
+# unit/*_test.c are cmocka programs. The other C files there are shared among them.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
+file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM unit_support ${unit_tests})
+add_library(unit_support STATIC ${unit_support})
+target_link_libraries(unit_support PUBLIC wick_api PkgConfig::CMOCKA)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE unit_support)
+  add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endforeach()
+
+# text/*.wir are graphs with RUN and CHECK lines. cli/*.sh drive the program as a user would.
+file(GLOB_RECURSE scripted_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     text/*.wir cli/*.sh)
+foreach(name ${scripted_tests})
+  add_test(NAME ${name} COMMAND bash tests/run-script tests/${name}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                       "WICK_BUILD=${PROJECT_BINARY_DIR};FILECHECK=${FILECHECK}")
+endforeach()

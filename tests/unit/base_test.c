@@ -1,0 +1,62 @@
+#include "support.h"
+
+#include "base/list.h"
+#include "base/map.h"
+#include "base/tensor.h"
+#include "base/text.h"
+
+static void count_release(void *counter) {
+  ++*(int *)counter;
+}
+
+static void destroying_a_context_releases_its_children(wick_context *ctx) {
+  int released = 0;
+  wick_context *parent = wick_context_child(ctx);
+  wick_context *first = wick_context_child(parent);
+  wick_defer(first, count_release, &released);
+  wick_defer(wick_context_child(parent), count_release, &released);
+  wick_context_destroy(first);
+  assert_int_equal(released, 1);
+  wick_context_destroy(parent);
+  assert_int_equal(released, 2);
+}
+
+static void a_failure_names_its_origin(wick_context *ctx) {
+  wick_origin origin = {.node = "conv2d_3", .module = "stem", .file = "model.py", .line = 41};
+  wick_fail_at(ctx, &origin, WICK_UNSUPPORTED, "axis %d is dynamic", 0);
+}
+
+static void an_overflowing_size_fails(wick_context *ctx) {
+  wick_alloc(ctx, SIZE_MAX / 2, 4);
+}
+
+static void lists_and_maps_keep_items_as_they_grow(wick_context *ctx) {
+  WICK_LIST(const char *) keys = {0};
+  wick_map map = {ctx};
+  for (int i = 0; i < 1000; i++)
+    WICK_PUSH(ctx, &keys, wick_format(ctx, "key %d", i));
+  WICK_EACH(key, keys)
+    wick_map_put(&map, *key, (void *)key);
+  assert_ptr_equal(wick_map_get(&map, "key 617"), &keys.items[617]);
+  assert_null(wick_map_get(&map, "key 1000"));
+}
+
+static void permutes_and_widens_half_floats(wick_context *ctx) {
+  uint16_t halves[] = {0x3c00, 0xc000, 0x0001, 0x7bff, 0x3800, 0};
+  wick_tensor matrix = {{WICK_F16, WICK_SHAPE(2, 3)}, halves};
+  wick_tensor turned = wick_tensor_permute(ctx, matrix, WICK_SHAPE(1, 0));
+  const float expected[] = {1, 65504, -2, 0.5F, 0x1p-24F, 0};
+  assert_memory_equal(wick_tensor_cast(ctx, turned, WICK_F32).data, expected, sizeof expected);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      TEST(destroying_a_context_releases_its_children),
+      TEST_FAILS(a_failure_names_its_origin,
+                 "model.py:41: layer 'stem' (conv2d_3): axis 0 is dynamic"),
+      TEST_FAILS(an_overflowing_size_fails, "out of memory"),
+      TEST(lists_and_maps_keep_items_as_they_grow),
+      TEST(permutes_and_widens_half_floats),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
