@@ -1,0 +1,27 @@
+/* Running a functional graph on the host, with the runtime's own kernels. */
+#ifndef WICK_IR_EVALUATE_H
+#define WICK_IR_EVALUATE_H
+
+#include "compiler/ir/builder.h"
+
+typedef struct wick_evaluator wick_evaluator;
+
+/* Sees the value of each node that is not a constant or a tuple. `data` lasts only for the call. */
+typedef void wick_observer(void *user, const wick_node *node, const void *data);
+
+/* Prepares once what every run needs. The graph must not change while the evaluator is in use. */
+wick_evaluator *wick_evaluator_new(wick_context *ctx, const wick_graph *graph);
+/* Shares the preparation and has memory and state of its own, so another thread may run it if
+ * `ctx` is that thread's. */
+wick_evaluator *wick_evaluator_fork(wick_context *ctx, const wick_evaluator *original);
+
+/* Returns the outputs, which last until the next run. `observer` may be NULL. */
+const wick_tensor *wick_evaluate(wick_evaluator *evaluator, const wick_tensor *inputs,
+                                 wick_observer *observer, void *user);
+/* Gives every state its initial value again. */
+void wick_evaluator_reset(wick_evaluator *evaluator);
+
+/* The value of a node that depends on constants alone, as a constant. NULL if it does not. */
+wick_node *wick_fold(wick_builder *b, wick_node *node);
+
+#endif

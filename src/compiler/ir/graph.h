@@ -1,0 +1,124 @@
+/* The graph: typed SSA with static shapes. A node computes one tensor, so a node is also a value.
+ * The few operators with several results are read through `result` nodes. */
+#ifndef WICK_IR_GRAPH_H
+#define WICK_IR_GRAPH_H
+
+#include "base/list.h"
+#include "base/tensor.h"
+
+typedef struct wick_graph wick_graph;
+typedef struct wick_node wick_node;
+typedef struct wick_op wick_op;
+typedef WICK_LIST(wick_node *) wick_nodes;
+
+/* A set of axes. */
+typedef uint32_t wick_axes;
+#define WICK_AXIS(axis) ((wick_axes)1 << (axis))
+
+/* How a kernel slides over an image: height, then width. */
+typedef struct wick_window {
+  int64_t kernel[2], stride[2], dilation[2];
+  int64_t before[2], after[2]; /* padding */
+} wick_window;
+
+/* Each operator reads a few of these; ops/ops.h says which. A stride, dilation, step or number of
+ * groups that is left at 0 becomes 1. Axes are never negative. */
+typedef struct wick_attrs {
+  const char *name;
+  wick_dtype dtype;   /* of the result, where the operands do not imply it */
+  wick_shape shape;   /* likewise */
+  wick_tensor tensor; /* a constant, or a state's initial value; never written to */
+  int axis;
+  wick_axes axes;
+  wick_shape order, before, after;
+  int64_t start, length, step, groups, index, zero_point;
+  double value, low, high, epsilon, scale;
+  wick_window window;
+  double zoom[2];
+  bool nhwc, bilinear, align_corners, accumulate, in_place;
+  wick_graph *body, *other;
+  const void *payload;
+} wick_attrs;
+
+/* real = scale * (integer - zero_point). A scale of 0 means not quantized. */
+typedef struct wick_quant {
+  wick_dtype dtype;
+  float scale;
+  int32_t zero_point;
+} wick_quant;
+
+struct wick_node {
+  const wick_op *op;
+  wick_type type;
+  wick_node **in; /* the operands; change them with wick_set_operand() */
+  int in_count;
+  wick_attrs attrs;
+  const wick_origin *origin; /* may be NULL */
+
+  /* The graph stays in float, so that it can always be evaluated. These say how to run it. */
+  int bits;             /* the least width to quantize this value to, or 0 */
+  wick_quant quant;     /* the integers that stand for this value */
+  const char *fallback; /* why this node runs on the CPU although the target has an NPU */
+
+  wick_nodes users; /* once for each use */
+  size_t id;        /* below the graph's `id_limit`, for side tables */
+  wick_node *previous, *next;
+  bool erased;
+};
+
+struct wick_graph {
+  wick_context *ctx;
+  const struct wick_target *target; /* NULL until it is known */
+  wick_node *first, *last;          /* every operand comes before its users */
+  wick_nodes inputs, outputs;
+  size_t id_limit;
+};
+
+wick_graph *wick_graph_new(wick_context *ctx);
+
+/* A loop may add and erase any nodes. It visits those added ahead of it. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a declarator */
+#define WICK_EACH_NODE(node, graph)                                                                \
+  for (wick_node *node = wick_live_from((graph)->first); node; node = wick_live_from(node->next))
+#define WICK_EACH_NODE_BACKWARDS(node, graph)                                                      \
+  for (wick_node *node = wick_live_until((graph)->last); node;                                     \
+       node = wick_live_until(node->previous))
+/* NOLINTEND(bugprone-macro-parentheses) */
+wick_node *wick_live_from(wick_node *node);
+wick_node *wick_live_until(wick_node *node);
+
+/* Links a new node before `position`, or at the end if that is NULL. Prefer a builder. */
+void wick_link(wick_graph *graph, wick_node *node, wick_node *position);
+
+/* Erases the former operand if this was its last use. */
+void wick_set_operand(wick_graph *graph, wick_node *node, int index, wick_node *operand);
+/* Makes every user of `node`, other than `with` itself, use `with`. Then as wick_erase_if_dead(). */
+void wick_replace(wick_graph *graph, wick_node *node, wick_node *with);
+/* Erases a node that has no users, and whatever only it kept alive. */
+void wick_erase(wick_graph *graph, wick_node *node);
+/* The same, unless it has users or an effect. */
+void wick_erase_if_dead(wick_graph *graph, wick_node *node);
+/* Erases all dead code, forgets erased nodes and renumbers the rest in order. */
+void wick_sweep(wick_graph *graph);
+
+/* NULL unless there is exactly one use. */
+wick_node *wick_only_user(const wick_node *node);
+
+static inline int wick_rank(const wick_node *node) {
+  return node->type.shape.rank;
+}
+
+/* A negative axis counts from the end. */
+static inline int64_t wick_dim(const wick_node *node, int axis) {
+  return node->type.shape.dims[axis < 0 ? axis + wick_rank(node) : axis];
+}
+
+static inline int64_t wick_size(const wick_node *node) {
+  return wick_elements(node->type.shape);
+}
+
+static inline bool wick_is_float(const wick_node *node) {
+  return wick_dtype_is_float(node->type.dtype);
+}
+
+#endif

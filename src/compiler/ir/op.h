@@ -1,0 +1,47 @@
+/* What the compiler knows of an operator. */
+#ifndef WICK_IR_OP_H
+#define WICK_IR_OP_H
+
+#include "compiler/ir/graph.h"
+
+typedef struct wick_builder wick_builder;
+typedef struct wick_call wick_call;
+
+enum {
+  WICK_ELEMENTWISE = 1 << 0, /* operands have one rank, and broadcast along axes of length 1 */
+  WICK_MOVES = 1 << 1,       /* only rearranges elements, so it works on quantized values too */
+  WICK_VIEW = 1 << 2,        /* until `functionalize`, shares memory with its operand */
+  WICK_REDUCES = 1 << 3,     /* over `axes`, which keep a length of 1 */
+  WICK_ALONG_AXIS = 1 << 4,  /* treats each line along `axis` of its one operand separately */
+  WICK_IMAGE = 1 << 5,       /* its first operand and its result are NCHW, or NHWC if `nhwc` */
+  WICK_COMMUTES = 1 << 6,
+  WICK_TUPLE = 1 << 7,  /* has no value itself: see wick_result() */
+  WICK_PINNED = 1 << 8, /* part of the interface, or has an effect: never erased, merged or folded */
+};
+
+enum { WICK_VARIADIC = -1 };
+
+/* A primitive has a `call`, a composite an `expand`. An operator with both is expanded where its
+ * kernel declines, and for a target that cannot take it whole. */
+struct wick_op {
+  const char *name;
+  int operands;      /* how many, or WICK_VARIADIC */
+  const char *attrs; /* the names of those it reads, as in the text form: "axis start length" */
+  unsigned traits;
+  /* The result's type. Checks the operands and attributes with wick_require(). */
+  wick_type (*infer)(wick_context *ctx, const wick_node *node);
+  /* Describes a call of a stock ExecuTorch kernel, or declines if the node is beyond it. */
+  bool (*call)(wick_call *call, const wick_node *node);
+  /* Builds the same value from simpler operators. */
+  wick_node *(*expand)(wick_builder *b, const wick_node *node);
+  const char *kernel; /* for a `call` that several operators share: "aten::exp.out" */
+};
+
+static inline bool wick_has(const wick_node *node, unsigned trait) {
+  return (node->op->traits & trait) != 0;
+}
+
+/* Fails, naming the node and its source line, unless `holds`. `what` completes "needs ...". */
+void wick_require(wick_context *ctx, const wick_node *node, bool holds, const char *what);
+
+#endif
