@@ -1,0 +1,44 @@
+/* Data for a model's inputs, one call at a time: an .npz keyed by input name, an .npy or an image
+ * for a model with one input, or a folder of such files. Memory does not grow with the samples. */
+#ifndef WICK_FORMATS_DATA_DATASET_H
+#define WICK_FORMATS_DATA_DATASET_H
+
+#include "base/tensor.h"
+#include "wick/compile.h"
+
+typedef struct wick_data_input {
+  const char *name;
+  wick_type type; /* as exported */
+  /* A compiled program's own form of this input, if it differs: integer, NHWC or both. Data may be
+   * in either form; where it fits both, it is taken as exported. */
+  const wick_type *native;
+} wick_data_input;
+
+typedef struct wick_data_spec {
+  const wick_data_input *inputs;
+  size_t input_count;
+  wick_image_options images;
+  bool allow_nan;
+} wick_data_spec;
+
+typedef struct wick_sample {
+  const char *name;           /* "sample 3 of calibration.npz", "photos/cat.png" */
+  const wick_tensor *tensors; /* for each input, of exactly its `type` or its `native` type */
+  bool starts_sequence;       /* the first call of a file: reset the model's state */
+} wick_sample;
+
+typedef struct wick_dataset wick_dataset;
+
+/* Checks the keys, shapes and types in every file. Copies `spec`, but not what it points to. */
+wick_dataset *wick_dataset_open(wick_context *ctx, const char *path, const wick_data_spec *spec);
+
+/* The number of calls: at least one. */
+size_t wick_dataset_count(const wick_dataset *dataset);
+/* Whether the data is a series of calls, so that outputs gain a leading axis: the arrays had an
+ * extra one, or the path is a folder. */
+bool wick_dataset_is_stacked(const wick_dataset *dataset);
+
+/* The sample lasts until the next read. Any order works, and ascending is fastest. */
+wick_sample wick_dataset_read(wick_dataset *dataset, size_t index);
+
+#endif

@@ -1,0 +1,36 @@
+/* Reading and writing files and folders, with failures that a user can act on. */
+#ifndef WICK_FORMATS_FILE_H
+#define WICK_FORMATS_FILE_H
+
+#include <stdio.h>
+
+#include "base/list.h"
+
+/* The most that is read into memory from one file, or from one member of an archive. */
+#define WICK_MAX_FILE_BYTES ((uint64_t)4 << 30)
+
+/* Open until `ctx` is destroyed. */
+FILE *wick_open_file(wick_context *ctx, const char *path);
+/* The bytes are aligned as by wick_alloc(), and a zero follows them. */
+wick_bytes wick_read_file(wick_context *ctx, const char *path);
+
+/* All or nothing: after a failure or an interrupt the old file is intact and no other is left.
+ * A device or a pipe is written directly. */
+void wick_write_file(wick_context *ctx, const char *path, wick_bytes bytes);
+/* Fails now if wick_write_file() is bound to, so that no long computation is wasted. */
+void wick_check_writable(wick_context *ctx, const char *path);
+
+typedef WICK_LIST(const char *) wick_paths;
+
+bool wick_is_folder(const char *path);
+/* With any missing parents. */
+void wick_make_folder(wick_context *ctx, const char *path);
+/* The paths of all entries whose names do not start with a dot, in byte order. */
+wick_paths wick_list_folder(wick_context *ctx, const char *path);
+
+/* What follows the last slash. */
+const char *wick_base_name(const char *path);
+/* In either case. `extension` includes the dot. */
+bool wick_has_extension(const char *path, const char *extension);
+
+#endif

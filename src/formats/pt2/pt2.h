@@ -1,0 +1,129 @@
+/* A model as torch.export.save() writes it, from PyTorch 2.9 on. Nothing is ever unpickled.
+ *
+ * These structures say what the file says; src/compiler/import gives it meaning. */
+#ifndef WICK_FORMATS_PT2_PT2_H
+#define WICK_FORMATS_PT2_PT2_H
+
+#include "base/list.h"
+#include "base/map.h"
+#include "base/tensor.h"
+
+enum { WICK_PT2_MAX_NODES = 100000, WICK_PT2_MAX_NESTING = 16 };
+
+/* A size, stride or other number. In a model with dynamic shapes it may be a formula. */
+typedef struct wick_pt2_number {
+  int64_t value;       /* of a formula, for the example inputs; -1 if it depends on their data */
+  const char *formula; /* as SymPy's srepr() prints it, or NULL */
+} wick_pt2_number;
+
+/* The type of a tensor, and how PyTorch laid it out in memory. */
+typedef struct wick_pt2_meta {
+  wick_dtype dtype;
+  int rank;
+  const wick_pt2_number *sizes, *strides;
+  wick_pt2_number offset;
+  const char *unsupported; /* NULL, or what Wick cannot hold: "type complex64", "9 axes" */
+} wick_pt2_meta;
+
+typedef enum wick_pt2_kind {
+  WICK_PT2_NONE,
+  WICK_PT2_TENSOR, /* text: its name */
+  WICK_PT2_SYMBOL, /* text: the name of a number that a node computes */
+  WICK_PT2_INT,
+  WICK_PT2_BOOL,
+  WICK_PT2_FLOAT,
+  WICK_PT2_STRING,
+  WICK_PT2_DTYPE,         /* integer: a wick_dtype, or -1; text: PyTorch's name for it */
+  WICK_PT2_MEMORY_FORMAT, /* integer: a wick_pt2_memory_format */
+  WICK_PT2_LIST,
+  WICK_PT2_GRAPH,
+  WICK_PT2_OTHER /* a device, a layout, ...; text: the file's tag for it */
+} wick_pt2_kind;
+
+typedef enum wick_pt2_memory_format {
+  WICK_PT2_CONTIGUOUS = 1,
+  WICK_PT2_CHANNELS_LAST,
+  WICK_PT2_CHANNELS_LAST_3D,
+  WICK_PT2_PRESERVE_FORMAT
+} wick_pt2_memory_format;
+
+typedef struct wick_pt2_arg wick_pt2_arg;
+typedef struct wick_pt2_graph wick_pt2_graph;
+
+typedef struct wick_pt2_args {
+  const wick_pt2_arg *items;
+  size_t count;
+} wick_pt2_args;
+
+struct wick_pt2_arg {
+  const char *name; /* in the operator's schema; empty where there is none */
+  wick_pt2_kind kind;
+  const char *text;
+  union {
+    int64_t integer; /* also a bool */
+    double real;
+    wick_pt2_args list;
+    const wick_pt2_graph *graph;
+  };
+};
+
+typedef struct wick_pt2_node {
+  wick_origin origin; /* `op` is the target: "aten.add.Tensor", "higher_order.cond" */
+  wick_pt2_args inputs, outputs;
+} wick_pt2_node;
+
+/* Each graph has names of its own. */
+struct wick_pt2_graph {
+  wick_pt2_args inputs, outputs;
+  WICK_LIST(wick_pt2_node) nodes;
+  wick_map tensors; /* name -> wick_pt2_meta */
+  wick_map symbols; /* name -> wick_pt2_number */
+};
+
+typedef enum wick_pt2_role {
+  WICK_PT2_USER,      /* passed to forward(), or returned by it */
+  WICK_PT2_PARAMETER, /* this and the next two have a weight */
+  WICK_PT2_BUFFER,
+  WICK_PT2_ATTRIBUTE, /* a tensor that is not registered, or a literal */
+  WICK_PT2_MUTATION,  /* an output that is the new value of an input */
+  WICK_PT2_IGNORED    /* a number fixed at export, an effect token */
+} wick_pt2_role;
+
+typedef struct wick_pt2_input {
+  wick_pt2_role role;
+  const char *name;    /* "features.0.weight", or the argument's name */
+  wick_tensor weight;  /* dense, with f16 and bf16 widened to f32 */
+  const char *storage; /* equal for weights that share memory */
+} wick_pt2_input;
+
+typedef struct wick_pt2_output {
+  wick_pt2_role role;
+  size_t mutated; /* an index into the inputs */
+} wick_pt2_output;
+
+/* The bounds of a symbol or a formula. */
+typedef struct wick_pt2_range {
+  const char *name; /* "s77" */
+  int64_t min, max;
+} wick_pt2_range;
+
+typedef struct wick_pt2 {
+  const char *path, *torch_version;
+  bool decomposed; /* saved after run_decompositions() */
+  wick_pt2_graph graph;
+  const wick_pt2_input *inputs;   /* one for each of graph.inputs */
+  const wick_pt2_output *outputs; /* one for each of graph.outputs */
+  WICK_LIST(wick_pt2_range) ranges;
+} wick_pt2;
+
+/* Any other kind of file is refused with advice. */
+const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path);
+
+/* Fails if the graph has no such tensor. */
+const wick_pt2_meta *wick_pt2_meta_of(wick_context *ctx, const wick_pt2_graph *graph,
+                                      const char *name);
+
+/* The inputs, outputs, weights and operators of a file, as lines of text or as JSON. */
+const char *wick_describe_pt2(wick_context *ctx, const char *path, bool json);
+
+#endif
