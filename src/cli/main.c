@@ -1,0 +1,114 @@
+/* Chooses the command, shows its messages, and turns its end into an exit code. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "cli/cli.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+enum { PROGRESS_WIDTH = 78 }; /* a line that wraps cannot be replaced */
+
+static const cli_command *const commands[] = {
+#define CLI_COMMAND(name) &cli_##name##_command,
+#include "cli/commands.def"
+#undef CLI_COMMAND
+};
+
+typedef struct invocation {
+  cli_state cli;
+  int count;
+  char **words;
+} invocation;
+
+static void clear_progress(cli_state *cli) {
+  if (cli->progress_shown)
+    fputs("\r\033[K", stderr);
+  cli->progress_shown = false;
+}
+
+static void show_message(void *user, wick_severity severity, const char *text) {
+  cli_state *cli = user;
+  if (severity == WICK_DETAIL && !cli->verbose)
+    return;
+  clear_progress(cli);
+  if (severity != WICK_PROGRESS) {
+    fprintf(stderr, "%s%s\n", severity == WICK_WARNING ? "wick: warning: " : "", text);
+  } else if (cli->on_terminal && text[0]) {
+    fprintf(stderr, "%.*s", PROGRESS_WIDTH, text);
+    cli->progress_shown = true;
+  }
+}
+
+void cli_check(cli_state *cli, wick_status status) {
+  clear_progress(cli);
+  if (status != WICK_OK)
+    wick_fail(cli->ctx, status, "%s", wick_error(cli->session));
+}
+
+static const cli_command *find_command(wick_context *ctx, const char *name) {
+  wick_suggestion suggestion = {name};
+  for (size_t i = 0; i < WICK_COUNT(commands); i++) {
+    if (wick_same(commands[i]->name, name))
+      return commands[i];
+    wick_consider(&suggestion, commands[i]->name);
+  }
+  wick_consider(&suggestion, "--help");
+  wick_consider(&suggestion, "--version");
+  wick_fail(ctx, WICK_BAD_OPTION, "unknown command '%s'; %s", name,
+            wick_suggestion_text(ctx, &suggestion, "'wick --help' lists the commands"));
+}
+
+static void dispatch(cli_state *cli, int count, char **words) {
+  for (; count && (wick_same(*words, "--verbose") || wick_same(*words, "-v")); count--, words++)
+    cli->verbose = true;
+  if (!count) {
+    cli_print_overview(commands, WICK_COUNT(commands));
+    wick_fail(cli->ctx, WICK_BAD_OPTION, "no command was given");
+  }
+  if (wick_same(*words, "--version")) {
+    printf("wick %s\n", wick_version());
+  } else if (wick_same(*words, "--help") || wick_same(*words, "-h") || wick_same(*words, "help")) {
+    if (count > 1)
+      cli_print_help(cli->ctx, find_command(cli->ctx, words[1]));
+    else
+      cli_print_overview(commands, WICK_COUNT(commands));
+  } else {
+    const cli_command *command = find_command(cli->ctx, *words);
+    const void *arguments = cli_parse(cli, command, count - 1, words + 1);
+    if (arguments)
+      command->run(cli, arguments);
+    else
+      cli_print_help(cli->ctx, command);
+  }
+}
+
+static void run(void *argument) {
+  invocation *call = argument;
+  dispatch(&call->cli, call->count, call->words);
+  if (fflush(stdout) != 0 || ferror(stdout))
+    wick_fail(call->cli.ctx, WICK_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
+}
+
+int main(int argc, char **argv) {
+  invocation call = {.count = argc ? argc - 1 : 0, .words = argv + 1};
+  cli_state *cli = &call.cli;
+  signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is reported like a full disk */
+  cli->on_terminal = isatty(STDERR_FILENO);
+  cli->ctx = wick_context_create(show_message, cli);
+  cli->session = wick_open(show_message, cli);
+
+  bool ready = cli->ctx && cli->session;
+  wick_status status = ready ? wick_try(cli->ctx, run, &call) : WICK_NO_MEMORY;
+  clear_progress(cli);
+  if (status != WICK_OK) {
+    fflush(stdout);
+    fprintf(stderr, "wick: error: %s\n", ready ? wick_failure(cli->ctx) : "out of memory");
+  }
+  wick_close(cli->session);
+  wick_context_destroy(cli->ctx);
+  return status == WICK_OK ? EXIT_DONE : status == WICK_BAD_OPTION ? EXIT_USAGE : EXIT_FAILED;
+}
