@@ -1,0 +1,71 @@
+"""The judgements that most suites make of a Model. Each raises AssertionError with the cause."""
+
+from functools import partial
+
+from harness import reference, stock
+from harness.cli import compile_model
+from harness.metrics import assert_close, assert_identical, assert_sqnr
+
+MIN_SQNR = 20
+
+
+def check_cpu(model, folder, *options):
+    """The float program matches PyTorch, on Wick's runtime and on the stock one."""
+    program = compile_model(model, "cpu", folder, *options)
+    assert_close(model.expected, program.run(model.input), "wick run against PyTorch")
+    outputs = model.feed(partial(stock.run, program.path))
+    assert_close(model.expected, outputs, "the stock runtime against PyTorch")
+    return program
+
+
+def check_tosa_fp(model, folder):
+    """Float TOSA matches PyTorch, on Wick's executor and on the reference model."""
+    program = compile_model(model, "tosa-fp", folder)
+    assert_close(model.expected, program.run(model.input), "wick run against PyTorch")
+    outputs = model.feed(partial(reference.run_program, program.path))
+    assert_close(model.expected, outputs, "the TOSA reference model against PyTorch")
+    return program
+
+
+def check_quantized(model, target, folder, *options, decibels=MIN_SQNR):
+    """The target's TOSA is valid, runs as the reference model runs it, and is near PyTorch.
+
+    Returns the program and its outputs. With `decibels=None` the caller judges their quality.
+    """
+    if target != "tosa-int":
+        options = ("--delegate", "tosa", *options)
+    program = compile_model(model, target, folder, *options)
+    outputs = program.run(model.input)
+    oracle = model.feed(partial(reference.run_program, program.path))
+    # Float kernels on the CPU may round differently in the two runtimes.
+    compare = assert_close if program.cpu_ops else assert_identical
+    compare(oracle, outputs, "wick run against the TOSA reference model")
+    if decibels is not None:
+        assert_sqnr(model.expected, outputs, "quantized against PyTorch", decibels)
+    return program, outputs
+
+
+def check_npu(model, target, folder, tosa_outputs, *options):
+    """Vela takes every partition, and a U55 binary gives on the emulator what its TOSA gave."""
+    program = compile_model(model, target, folder, *options)
+    for fallback in program.cpu_ops:
+        assert fallback["reason"], f"no reason is given for {fallback}"
+    if "u55" in target:
+        assert_identical(tosa_outputs, program.run(model.input), "the emulator against TOSA")
+    return program
+
+
+def check_target(model, target, folder, *options, decibels=MIN_SQNR):
+    """check_quantized, then check_npu. Returns the NPU program and the outputs."""
+    _, outputs = check_quantized(model, target, folder, *options, decibels=decibels)
+    return check_npu(model, target, folder, outputs, *options), outputs
+
+
+def assert_no_fallback(program, allowed=()):
+    """Nothing runs on the CPU but operators whose names contain one of `allowed`."""
+    left = [each for each in program.cpu_ops if not any(word in each["op"] for word in allowed)]
+    lines = [f"{each['op']} in '{each['module']}': {each['reason']}" for each in left]
+    if lines:
+        raise AssertionError(
+            f"{len(lines)} operators fall back to the CPU: " + "; ".join(lines[:8])
+        )

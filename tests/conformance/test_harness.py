@@ -1,0 +1,52 @@
+"""The harness itself, on programs that ExecuTorch made: its checks must be able to fail."""
+
+import numpy as np
+import pytest
+from harness import reference, stock
+from harness.metrics import assert_close, assert_identical, assert_sqnr, sqnr
+from harness.model import run_eagerly
+
+
+def test_comparisons_notice_differences():
+    want = [np.array([1.0, -2.0, np.inf], np.float32)]
+    assert sqnr([3, 4], [3, 4.5]) == pytest.approx(20)
+    assert_close(want, [want[0] * np.float32(1 + 1e-6)], "rounding")
+    for wrong in ([1.01, -2, np.inf], [np.nan, -2, np.inf], [1, -2, 9], [1, -2]):
+        got = [np.array(wrong, np.float32)]
+        for compare in (assert_close, assert_identical, lambda *both: assert_sqnr(*both, 60)):
+            with pytest.raises(AssertionError, match="output_0"):
+                compare(want, got, "a fault")
+
+
+def test_a_mixed_program_with_state_runs_on_the_oracles(tmp_path):
+    import torch
+    from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
+    from executorch.backends.arm.tosa.partitioner import TOSAPartitioner
+    from executorch.exir import ExecutorchBackendConfig, to_edge_transform_and_lower
+    from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
+
+    class Mixed(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.ones(2, 3))
+
+        def forward(self, x):
+            self.total.add_(torch.atan2(x * x, self.total))
+            return self.total * x
+
+    torch.manual_seed(0)
+    calls = [(torch.randn(2, 3),) for _ in range(3)]
+    edge = to_edge_transform_and_lower(
+        torch.export.export(Mixed(), calls[0]),
+        partitioner=[TOSAPartitioner(TosaCompileSpec("TOSA-1.0+FP"))],
+    )
+    config = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass(["total"])])
+    path = tmp_path / "mixed.pte"
+    path.write_bytes(edge.to_executorch(config).buffer)
+    assert stock.instructions(path).count("TOSABackend") == 2
+
+    results = reference.run_program(path, [[x.numpy()] for (x,) in calls])
+    for want, got in zip(run_eagerly(Mixed(), calls), results, strict=True):
+        assert_close(want, got, "the oracles against PyTorch")
+    with pytest.raises(AssertionError, match="TOSABackend"):
+        stock.run(path, [[calls[0][0].numpy()]])
