@@ -5,12 +5,19 @@ JOBS ?= $(shell nproc)
 ORACLES = "$(WICK_TOOLS)/oracles/bin/python"
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build test conformance lint format clean
+.PHONY: build demo test conformance lint format clean
 
 build:
 	@scripts/setup build
 	@$(CONFIGURE) -B build >/dev/null
 	@cmake --build build -j $(JOBS)
+
+demo: build
+	build/wick compile examples/digits/model.pt2 --target ethos-u55-128 \
+	  --calibration examples/digits/calibration.npz -o build/digits.pte
+	build/wick run build/digits.pte --input examples/digits/test.npz -o build/digits.npz
+	build/wick compare examples/digits/model.pt2 build/digits.pte \
+	  --input examples/digits/test.npz --labels examples/digits/labels.npy
 
 test:
 	@scripts/setup build test
