@@ -1,0 +1,179 @@
+#include "formats/data/feed.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+
+static const char *numpy_name(wick_context *ctx, wick_dtype dtype) {
+  const char *name = wick_dtype_name(dtype);
+  const char *family = name[0] == 'f' ? "float" : name[0] == 'i' ? "int" : "uint";
+  return name[0] == 'b' ? name : wick_format(ctx, "%s%s", family, name + 1);
+}
+
+static const char *input_names(wick_context *ctx, const wick_data_spec *spec, const char *format) {
+  wick_text text = {ctx};
+  for (size_t i = 0; i < spec->input_count; i++) {
+    wick_print(&text, "%s", i ? ", " : "");
+    wick_print(&text, format, spec->inputs[i].name);
+  }
+  return wick_text_string(&text);
+}
+
+static wick_array *find_array(wick_context *ctx, const char *path, wick_arrays arrays,
+                              const wick_data_spec *spec, const char *name) {
+  wick_text keys = {ctx};
+  WICK_EACH(array, arrays) {
+    bool unnamed = !array->key || (arrays.count == 1 && wick_same(array->key, "arr_0"));
+    if (wick_same(array->key, name) || (unnamed && spec->input_count == 1))
+      return array;
+    if (array->key && keys.size < 200)
+      wick_print(&keys, "%s'%s'", keys.size ? ", " : "", array->key);
+  }
+  const char *cure = wick_format(ctx, "save the data with numpy.savez('data.npz', %s)",
+                                 input_names(ctx, spec, "%s=..."));
+  if (arrays.count == 1 && !arrays.items[0].key)
+    wick_fail(ctx, WICK_BAD_INPUT, "'%s' is one array, but the model has the inputs %s; %s", path,
+              input_names(ctx, spec, "'%s'"), cure);
+  wick_fail(ctx, WICK_BAD_INPUT, "'%s' has no key '%s' for the input of that name, but has %s; %s",
+            path, name, keys.size ? keys.data : "no arrays", cure);
+}
+
+static bool same_dims(const int64_t *dims, int rank, const int64_t *others, int other_rank) {
+  return rank == other_rank && memcmp(dims, others, (size_t)rank * sizeof *dims) == 0;
+}
+
+/* Whether an array is one tensor of `shape` or a stack of them. A batch axis of one is optional. */
+static bool fits_shape(const wick_array_shape *array, wick_shape shape, bool *stacked) {
+  int optional_axes = shape.rank > 0 && shape.dims[0] == 1;
+  for (int omitted = 0; omitted <= optional_axes; omitted++)
+    for (int extra = 0; extra <= WICK_MIN(1, array->rank); extra++)
+      if (same_dims(array->dims + extra, array->rank - extra, shape.dims + omitted,
+                    shape.rank - omitted)) {
+        *stacked = extra;
+        return true;
+      }
+  return false;
+}
+
+/* Floats feed floats, and integers feed integers. Pixels or quantized values given for floats, and
+ * floats given for indices, are mistakes that a cast would hide. */
+static bool fits_dtype(const wick_array *array, wick_dtype dtype) {
+  return wick_dtype_is_float(array->dtype) == wick_dtype_is_float(dtype);
+}
+
+/* int8 and uint8 differ by their zero point, so neither stands for the other. */
+static bool fits_native_dtype(const wick_array *array, wick_dtype dtype) {
+  return array->dtype == dtype || (fits_dtype(array, dtype) && array->element_size > 1);
+}
+
+static bool fits_permuted(const wick_array *array, wick_shape shape, wick_shape order) {
+  wick_shape permuted = {shape.rank};
+  for (int axis = 0; axis < order.rank; axis++)
+    permuted.dims[axis] = shape.dims[order.dims[axis]];
+  bool stacked;
+  return shape.rank == order.rank && fits_shape(&array->shape, permuted, &stacked);
+}
+
+static const char *shape_cure(const wick_array *array, wick_shape shape) {
+  if (fits_permuted(array, shape, WICK_SHAPE(0, 2, 3, 1)))
+    return "the data is NHWC and the model is NCHW: convert it with numpy.moveaxis(array, -1, -3)";
+  if (fits_permuted(array, shape, WICK_SHAPE(0, 3, 1, 2)))
+    return "the data is NCHW and the model is NHWC: convert it with numpy.moveaxis(array, -3, -1)";
+  if (fits_permuted(array, shape, WICK_SHAPE(0, 2, 1)))
+    return "the last two axes are swapped: convert it with numpy.swapaxes(array, -1, -2)";
+  return "give that shape, or several calls stacked on one more leading axis";
+}
+
+static const char *form_text(wick_context *ctx, wick_type type) {
+  return wick_format(ctx, "%s of shape %s", numpy_name(ctx, type.dtype),
+                     wick_array_shape_text(ctx, type.shape.dims, type.shape.rank));
+}
+
+static _Noreturn void refuse(wick_context *ctx, const wick_array *array,
+                             const wick_data_input *input) {
+  const wick_type *native = input->native;
+  bool stacked;
+  const char *cure = shape_cure(array, input->type.shape);
+  if (fits_shape(&array->shape, input->type.shape, &stacked))
+    cure = wick_format(ctx, "the type is wrong: %sconvert it with array.astype(numpy.%s)",
+                       wick_dtype_is_float(input->type.dtype) ? "scale it as in training, and " : "",
+                       numpy_name(ctx, input->type.dtype));
+  else if (native && fits_shape(&array->shape, native->shape, &stacked) &&
+           !fits_dtype(array, input->type.dtype))
+    cure = wick_format(ctx, "the type is wrong: quantize it to %s", numpy_name(ctx, native->dtype));
+  wick_fail(ctx, WICK_BAD_INPUT, "%s is %s of shape %s, but input '%s' takes %s%s%s; %s",
+            array->name, numpy_name(ctx, array->dtype),
+            wick_array_shape_text(ctx, array->shape.dims, array->shape.rank), input->name,
+            form_text(ctx, input->type), native ? " or " : "",
+            native ? form_text(ctx, *native) : "", cure);
+}
+
+static wick_feed match(wick_context *ctx, wick_array *array, const wick_data_input *input) {
+  if (!array->is_numeric || strchr(array->descriptor, 'S'))
+    wick_fail(ctx, WICK_BAD_INPUT,
+              "%s is of type '%s', not real numbers%s; save one array of type %s", array->name,
+              array->descriptor, strchr(array->descriptor, 'O') ? ", and Wick never unpickles" : "",
+              numpy_name(ctx, input->type.dtype));
+  wick_feed feed = {array, input, input->type};
+  if (!fits_dtype(array, feed.type.dtype) ||
+      !fits_shape(&array->shape, feed.type.shape, &feed.stacked)) {
+    if (!input->native || !fits_native_dtype(array, input->native->dtype) ||
+        !fits_shape(&array->shape, input->native->shape, &feed.stacked))
+      refuse(ctx, array, input);
+    feed.type = *input->native;
+  }
+  feed.calls = feed.stacked ? (size_t)array->shape.dims[0] : 1;
+  return feed;
+}
+
+wick_feed *wick_open_feeds(wick_context *ctx, const char *path, const wick_data_spec *spec) {
+  wick_arrays arrays = wick_open_arrays(ctx, path);
+  wick_feed *feeds = WICK_NEW(ctx, wick_feed, spec->input_count);
+  for (size_t i = 0; i < spec->input_count; i++) {
+    const wick_data_input *input = &spec->inputs[i];
+    feeds[i] = match(ctx, find_array(ctx, path, arrays, spec, input->name), input);
+    if (feeds[i].calls != feeds[0].calls)
+      wick_fail(ctx, WICK_BAD_INPUT,
+                "'%s' has %zu samples of '%s' but %zu of '%s'; give every input the same number",
+                path, feeds[0].calls, spec->inputs[0].name, feeds[i].calls, input->name);
+  }
+  return feeds;
+}
+
+static void check_range(wick_context *ctx, const wick_feed *feed, const wick_tensor *tensor,
+                        const char *sample) {
+  wick_dtype dtype = feed->type.dtype;
+  for (int64_t i = 0, count = wick_elements(tensor->type.shape); i < count; i++) {
+    int64_t value = wick_tensor_get_int(tensor, i);
+    if (value < wick_dtype_min(dtype) || value > wick_dtype_max(dtype))
+      wick_fail(ctx, WICK_BAD_INPUT,
+                "%s: input '%s' has the value %" PRId64 ", which does not fit its type, %s", sample,
+                feed->input->name, value, numpy_name(ctx, dtype));
+  }
+}
+
+static int64_t find_nan(const wick_tensor *tensor) {
+  const float *floats = tensor->type.dtype == WICK_F32 ? tensor->data : NULL;
+  for (int64_t i = 0, count = wick_elements(tensor->type.shape); i < count; i++)
+    if (floats ? isnan(floats[i]) : isnan(wick_tensor_get(tensor, i)))
+      return i;
+  return -1;
+}
+
+wick_tensor wick_feed_read(wick_context *ctx, const wick_feed *feed, size_t call, bool allow_nan,
+                           const char *sample) {
+  wick_tensor tensor = feed->stacked ? wick_array_read_row(ctx, feed->array, (int64_t)call)
+                                     : wick_array_read_all(ctx, feed->array);
+  tensor.type.shape = feed->type.shape;
+  bool is_float = wick_dtype_is_float(tensor.type.dtype);
+  if (!is_float && tensor.type.dtype != feed->type.dtype)
+    check_range(ctx, feed, &tensor, sample);
+  int64_t nan = is_float && !allow_nan ? find_nan(&tensor) : -1;
+  if (nan >= 0)
+    wick_fail(ctx, WICK_BAD_INPUT,
+              "%s: input '%s' has a NaN at element %" PRId64 "; mend or remove that sample", sample,
+              feed->input->name, nan);
+  return wick_tensor_cast(ctx, tensor, feed->type.dtype);
+}

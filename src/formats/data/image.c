@@ -1,0 +1,155 @@
+#include "formats/data/image.h"
+
+#include <math.h>
+#include <stb_image.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "formats/file.h"
+#include "formats/file_kind.h"
+
+enum { MAX_MEGAPIXELS = 128, RGBA = 4 };
+
+/* Rows of pixels with their channels together. */
+typedef struct picture {
+  uint8_t *bytes;
+  int height, width, channels;
+} picture;
+
+static void parse_channels(wick_context *ctx, const char *option, const char *text, int channels,
+                           float *values) {
+  int count = 0;
+  char *end = NULL;
+  for (const char *next = text; count < channels; next = end + 1) {
+    values[count] = strtof(next, &end);
+    if (end == next || !isfinite(values[count])) {
+      count = 0;
+      break;
+    }
+    count++;
+    if (*end != ',')
+      break;
+  }
+  if ((count != 1 && count != channels) || *end)
+    wick_fail(ctx, WICK_BAD_OPTION,
+              "the image %s '%s' must be one number, or one for each of the input's %d channels "
+              "with commas between",
+              option, text, channels);
+  for (; count < channels; count++)
+    values[count] = values[0];
+}
+
+static bool is_channel_count(int64_t size) {
+  return size == 1 || size == 3 || size == RGBA;
+}
+
+wick_image_format wick_image_format_of(wick_context *ctx, const char *name, wick_type type,
+                                       const wick_image_options *options) {
+  int64_t dims[4] = {1, 1, 1, 1};
+  int rank = type.shape.rank;
+  bool fits = rank >= 2 && rank <= 4 && wick_elements(type.shape) > 0 &&
+              (wick_dtype_is_float(type.dtype) || type.dtype == WICK_U8);
+  if (fits)
+    memcpy(dims + 4 - rank, type.shape.dims, (size_t)rank * sizeof *dims);
+  bool channels_last = !is_channel_count(dims[1]);
+  wick_image_format format = {type,
+                              .batch = (int)dims[0],
+                              .height = (int)dims[channels_last ? 1 : 2],
+                              .width = (int)dims[channels_last ? 2 : 3],
+                              .channels = (int)dims[channels_last ? 3 : 1],
+                              .channels_last = channels_last,
+                              .stretch = wick_same(options->resize, "stretch")};
+  if (!fits || !is_channel_count(format.channels) || format.height == 1)
+    wick_fail(ctx, WICK_BAD_INPUT,
+              "images do not fit input '%s', which is %s: they need a float or uint8 input with a "
+              "height, a width and 1, 3 or 4 channels; give arrays in an .npz instead",
+              name, wick_type_text(ctx, type));
+  if (options->resize && !format.stretch && !wick_same(options->resize, "crop"))
+    wick_fail(ctx, WICK_BAD_OPTION, "images are resized by 'crop' or 'stretch', not '%s'",
+              options->resize);
+  if (type.dtype == WICK_U8 && (options->mean || options->std))
+    wick_fail(ctx, WICK_BAD_OPTION,
+              "input '%s' takes an image's bytes as they are; give no mean or deviation", name);
+  parse_channels(ctx, "mean", options->mean ? options->mean : "0", format.channels, format.mean);
+  parse_channels(ctx, "std", options->std ? options->std : "1", format.channels, format.std);
+  for (int channel = 0; channel < format.channels; channel++)
+    if (format.std[channel] <= 0)
+      wick_fail(ctx, WICK_BAD_OPTION, "the image std '%s' must be above zero", options->std);
+  return format;
+}
+
+static picture decode(wick_context *ctx, const char *path, int channels) {
+  wick_require_file(ctx, path, WICK_FILE_IMAGE);
+  FILE *file = wick_open_file(ctx, path);
+  picture image = {.channels = channels};
+  int stored_channels;
+  if (stbi_info_from_file(file, &image.width, &image.height, &stored_channels) &&
+      (int64_t)image.width * image.height > (int64_t)MAX_MEGAPIXELS * 1000000)
+    wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of %d megapixels; scale it down", path,
+              MAX_MEGAPIXELS);
+  image.bytes =
+      stbi_load_from_file(file, &image.width, &image.height, &stored_channels, WICK_MAX(channels, 3));
+  if (!image.bytes)
+    wick_fail(ctx, WICK_BAD_INPUT, "cannot decode '%s' (%s); save it again as PNG or JPEG", path,
+              stbi_failure_reason());
+  wick_defer(ctx, stbi_image_free, image.bytes);
+  if (channels == 1) /* ITU-R 601 luma, more exactly than stb computes it */
+    for (size_t i = 0; i < (size_t)image.height * (size_t)image.width; i++) {
+      const uint8_t *rgb = image.bytes + 3 * i;
+      image.bytes[i] = (uint8_t)((rgb[0] * 19595 + rgb[1] * 38470 + rgb[2] * 7471 + 32768) >> 16);
+    }
+  return image;
+}
+
+/* Scales each row to `scaled` pixels, keeps the middle `kept`, and transposes, so that a second
+ * call does the other axis. The filter is a triangle, widened when shrinking against aliasing. */
+static picture scale_rows(wick_context *ctx, picture from, double scaled, int kept) {
+  picture to = {NULL, kept, from.height, from.channels};
+  to.bytes = wick_alloc(ctx, (size_t)to.height * (size_t)to.width, (size_t)to.channels);
+  double step = from.width / scaled, radius = fmax(step, 1), skipped = rint((scaled - kept) / 2);
+  double *weights = WICK_NEW(ctx, double, (size_t)(2 * radius) + 2);
+  uint8_t *next = to.bytes;
+  for (int x = 0; x < kept; x++) {
+    double centre = (skipped + x + 0.5) * step, total = 0;
+    int first = (int)fmax(centre - radius + 0.5, 0);
+    int count = (int)fmin(centre + radius + 0.5, from.width) - first;
+    for (int i = 0; i < count; i++)
+      total += weights[i] = fmax(1 - fabs(first + i + 0.5 - centre) / radius, 0);
+    for (int64_t y = 0; y < from.height; y++)
+      for (int channel = 0; channel < from.channels; channel++) {
+        const uint8_t *source = from.bytes + (y * from.width + first) * from.channels + channel;
+        double sum = 0;
+        for (int i = 0; i < count; i++)
+          sum += weights[i] * source[i * from.channels];
+        *next++ = (uint8_t)(sum / total + 0.5);
+      }
+  }
+  return to;
+}
+
+static picture resize(wick_context *ctx, picture image, const wick_image_format *format) {
+  double height = format->height, width = format->width;
+  if (!format->stretch) {
+    height = fmax(height, floor((double)image.height * format->width / image.width));
+    width = fmax(width, floor((double)image.width * format->height / image.height));
+  }
+  return scale_rows(ctx, scale_rows(ctx, image, width, format->width), height, format->height);
+}
+
+void wick_read_image(wick_context *ctx, const char *path, const wick_image_format *format,
+                     const wick_tensor *tensor, int position) {
+  wick_context *scratch = wick_context_child(ctx);
+  picture image = resize(scratch, decode(scratch, path, format->channels), format);
+  int64_t pixels = (int64_t)image.height * image.width, first = position * pixels * image.channels;
+  for (int64_t pixel = 0; pixel < pixels; pixel++)
+    for (int channel = 0; channel < image.channels; channel++) {
+      int64_t interleaved = pixel * image.channels + channel;
+      float value = image.bytes[interleaved];
+      if (tensor->type.dtype != WICK_U8)
+        value = (value / 255 - format->mean[channel]) / format->std[channel];
+      wick_tensor_set(tensor, first + (format->channels_last ? interleaved : channel * pixels + pixel),
+                      value);
+    }
+  wick_context_destroy(scratch);
+}
