@@ -97,9 +97,10 @@ static _Noreturn void refuse(wick_context *ctx, const wick_array *array,
   bool stacked;
   const char *cure = shape_cure(array, input->type.shape);
   if (fits_shape(&array->shape, input->type.shape, &stacked))
-    cure = wick_format(ctx, "the type is wrong: %sconvert it with array.astype(numpy.%s)",
-                       wick_dtype_is_float(input->type.dtype) ? "scale it as in training, and " : "",
-                       numpy_name(ctx, input->type.dtype));
+    cure =
+        wick_format(ctx, "the type is wrong: %sconvert it with array.astype(numpy.%s)",
+                    wick_dtype_is_float(input->type.dtype) ? "scale it as in training, and " : "",
+                    numpy_name(ctx, input->type.dtype));
   else if (native && fits_shape(&array->shape, native->shape, &stacked) &&
            !fits_dtype(array, input->type.dtype))
     cure = wick_format(ctx, "the type is wrong: quantize it to %s", numpy_name(ctx, native->dtype));

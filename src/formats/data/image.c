@@ -88,8 +88,8 @@ static picture decode(wick_context *ctx, const char *path, int channels) {
       (int64_t)image.width * image.height > (int64_t)MAX_MEGAPIXELS * 1000000)
     wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of %d megapixels; scale it down", path,
               MAX_MEGAPIXELS);
-  image.bytes =
-      stbi_load_from_file(file, &image.width, &image.height, &stored_channels, WICK_MAX(channels, 3));
+  image.bytes = stbi_load_from_file(file, &image.width, &image.height, &stored_channels,
+                                    WICK_MAX(channels, 3));
   if (!image.bytes)
     wick_fail(ctx, WICK_BAD_INPUT, "cannot decode '%s' (%s); save it again as PNG or JPEG", path,
               stbi_failure_reason());
@@ -148,8 +148,8 @@ void wick_read_image(wick_context *ctx, const char *path, const wick_image_forma
       float value = image.bytes[interleaved];
       if (tensor->type.dtype != WICK_U8)
         value = (value / 255 - format->mean[channel]) / format->std[channel];
-      wick_tensor_set(tensor, first + (format->channels_last ? interleaved : channel * pixels + pixel),
-                      value);
+      wick_tensor_set(
+          tensor, first + (format->channels_last ? interleaved : channel * pixels + pixel), value);
     }
   wick_context_destroy(scratch);
 }

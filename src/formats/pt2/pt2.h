@@ -28,7 +28,7 @@ typedef struct wick_pt2_meta {
 typedef enum wick_pt2_kind {
   WICK_PT2_NONE,
   WICK_PT2_TENSOR, /* text: its name */
-  WICK_PT2_SYMBOL, /* text: the name of a number that a node computes */
+  WICK_PT2_SYMBOL, /* text: the name of a computed number; integer: its kind, one of the next 3 */
   WICK_PT2_INT,
   WICK_PT2_BOOL,
   WICK_PT2_FLOAT,
@@ -67,6 +67,11 @@ struct wick_pt2_arg {
   };
 };
 
+/* A tensor or a number, as opposed to None or a string that forward() returns beside them. */
+static inline bool wick_pt2_has_value(const wick_pt2_arg *arg) {
+  return arg->kind >= WICK_PT2_TENSOR && arg->kind <= WICK_PT2_FLOAT;
+}
+
 typedef struct wick_pt2_node {
   wick_origin origin; /* `op` is the target: "aten.add.Tensor", "higher_order.cond" */
   wick_pt2_args inputs, outputs;
@@ -77,7 +82,7 @@ struct wick_pt2_graph {
   wick_pt2_args inputs, outputs;
   WICK_LIST(wick_pt2_node) nodes;
   wick_map tensors; /* name -> wick_pt2_meta */
-  wick_map symbols; /* name -> wick_pt2_number */
+  wick_map symbols; /* name -> its formula */
 };
 
 typedef enum wick_pt2_role {
@@ -91,9 +96,12 @@ typedef enum wick_pt2_role {
 
 typedef struct wick_pt2_input {
   wick_pt2_role role;
-  const char *name;    /* "features.0.weight", or the argument's name */
-  wick_tensor weight;  /* dense, with f16 and bf16 widened to f32 */
-  const char *storage; /* equal for weights that share memory */
+  const char *name; /* "features.0.weight", or the argument's name */
+  /* Dense, with f16 and bf16 widened to f32. It has no data if its type is unsupported. */
+  wick_tensor weight;
+  /* The memory that held it in PyTorch, which other weights may share, and its place there. */
+  const char *storage;
+  const wick_pt2_meta *layout;
 } wick_pt2_input;
 
 typedef struct wick_pt2_output {
@@ -122,6 +130,13 @@ const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path);
 /* Fails if the graph has no such tensor. */
 const wick_pt2_meta *wick_pt2_meta_of(wick_context *ctx, const wick_pt2_graph *graph,
                                       const char *name);
+
+/* With the sizes that the example inputs gave it. */
+wick_type wick_pt2_example_type(const wick_pt2_meta *meta);
+
+typedef void wick_pt2_visitor(void *user, const wick_pt2_graph *graph, const wick_pt2_node *node);
+/* Visits every node in order, and after each one the nodes of its sub-graphs. */
+void wick_pt2_visit(const wick_pt2_graph *graph, wick_pt2_visitor *visit, void *user);
 
 /* The inputs, outputs, weights and operators of a file, as lines of text or as JSON. */
 const char *wick_describe_pt2(wick_context *ctx, const char *path, bool json);
