@@ -2,6 +2,7 @@
 
 paths      where the program, the shared models and the cache are
 model      a model on disk with its data; export, in both dialects, with a cache
+weights    random weights that behave as trained ones do
 cli        running `wick`
 metrics    SQNR, and comparisons that say where two results differ
 stock      ExecuTorch's deserializer and runtime

@@ -1,5 +1,6 @@
 """The judgements that most suites make of a Model. Each raises AssertionError with the cause."""
 
+import re
 from functools import partial
 
 from harness import reference, stock
@@ -61,11 +62,12 @@ def check_target(model, target, folder, *options, decibels=MIN_SQNR):
     return check_npu(model, target, folder, outputs, *options), outputs
 
 
-def assert_no_fallback(program, allowed=()):
-    """Nothing runs on the CPU but operators whose names contain one of `allowed`."""
-    left = [each for each in program.cpu_ops if not any(word in each["op"] for word in allowed)]
-    lines = [f"{each['op']} in '{each['module']}': {each['reason']}" for each in left]
+def is_int64_cast(fallback):
+    """Whether an entry of `cpu_ops` only converts to or from int64, which no NPU has."""
+    return "int64" in fallback["reason"] and bool(re.search(r"cast|to_copy|\bto\b", fallback["op"]))
+
+
+def assert_none_on_cpu(fallbacks):
+    lines = [f"{each['op']} in '{each['module']}': {each['reason']}" for each in fallbacks]
     if lines:
-        raise AssertionError(
-            f"{len(lines)} operators fall back to the CPU: " + "; ".join(lines[:8])
-        )
+        raise AssertionError(f"{len(lines)} on the CPU: " + "; ".join(lines[:8]))

@@ -60,8 +60,10 @@ def assert_close(expected, actual, what, tolerance=FLOAT_TOLERANCE):
 
 
 def assert_sqnr(expected, actual, what, decibels):
-    """Each output reaches that SQNR."""
+    """Each float output reaches that SQNR; integers and booleans are equal."""
     for name, want, got in _pairs(expected, actual, what):
+        if want.dtype.kind != "f":
+            _require_all(want == got, name, want, got)
         reached = sqnr(want, got)
         if not reached >= decibels:
             raise AssertionError(f"{name} reaches {reached:.1f} dB, under {decibels} dB")

@@ -3,8 +3,10 @@
 import copy
 import fcntl
 import hashlib
+import importlib.util
 import json
 import shutil
+import sys
 import zipfile
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -96,6 +98,15 @@ def cached_folder(name, key, fill):
     return folder
 
 
+def import_file(path):
+    """Imports generated source from a file, so that the export records its lines."""
+    name = f"generated_{hashlib.sha256(path.read_bytes()).hexdigest()[:12]}"
+    specification = importlib.util.spec_from_file_location(name, path)
+    sys.modules[name] = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
 def run_eagerly(module, calls):
     """PyTorch's outputs for consecutive calls. Neither the module nor the inputs change."""
     import torch
@@ -105,7 +116,7 @@ def run_eagerly(module, calls):
         for call in calls:
             outputs = module(*(tensor.clone() for tensor in call))
             leaves = torch.utils._pytree.tree_leaves(outputs)
-            results.append([leaf.numpy().copy() for leaf in leaves])
+            results.append([leaf.detach().numpy().copy() for leaf in leaves])
     return results
 
 

@@ -1,0 +1,105 @@
+"""Every operator, in the cases of operators/cases.txt, against every oracle.
+
+A test tries a family's cases in one model. If that fails it tries each alone, and lists the culprits.
+To try only some, each alone:
+
+    python -m pytest tests/conformance/test_operators.py --cases conv2d,softmax_3 -k cpu
+"""
+
+import pytest
+from harness import checks
+from harness.cli import U55, U65, U85, compile_model
+from harness.model import DIALECTS
+from operators import suite
+
+# One operator on well-spread values loses far less to int8 than a network does.
+MIN_SQNR = 25
+
+
+def chosen_cases(config):
+    names = set(filter(None, config.getoption("cases").split(",")))
+    known = {name for case in suite.all_cases() for name in (case.name, case.operator)}
+    if names - known:
+        raise pytest.UsageError(f"--cases: cases.txt has no {', '.join(sorted(names - known))}")
+    return [case for case in suite.all_cases() if not names or names & {case.name, case.operator}]
+
+
+def pytest_generate_tests(metafunc):
+    families = dict.fromkeys(case.family for case in chosen_cases(metafunc.config))
+    if "family" in metafunc.fixturenames:
+        metafunc.parametrize("family", families)
+        metafunc.parametrize("dialect", DIALECTS)
+    if "target" in metafunc.fixturenames:
+        thorough = metafunc.config.getoption("thorough")
+        metafunc.parametrize("target", (U55, U65, U85) if thorough else (U55, U85))
+
+
+def failure_of(check, *arguments):
+    try:
+        check(*arguments)
+    except AssertionError as error:
+        return str(error)
+    return None
+
+
+@pytest.fixture
+def judge(request, family, dialect, tmp_path):
+    """Applies `check(model, folder, cases)` to the family, and names the cases that fail."""
+    cases = [case for case in chosen_cases(request.config) if case.family == family]
+
+    def apply(check):
+        together = None
+        if not request.config.getoption("cases"):
+            together = failure_of(check, suite.family_model(family, dialect), tmp_path, cases)
+            if together is None and not request.config.getoption("thorough"):
+                return
+        failures = []
+        for case in cases:
+            model = suite.case_model(case, dialect, tmp_path / case.name)
+            if failure := failure_of(check, model, model.folder, [case]):
+                failure = failure.replace("\n", "\n    ")
+                failures.append(f"{case.name}: {case.code}\n    {failure}")
+        if failures:
+            heading = f"{len(failures)} of {len(cases)} cases fail; their files are in {tmp_path}"
+            pytest.fail("\n".join([heading, *failures]), pytrace=False)
+        if together:
+            pytest.fail(f"each case passes alone, but not all in one model: {together}", False)
+
+    return apply
+
+
+def test_the_suite_has_every_operator():
+    # The 164 that ExecuTorch's Arm backend delegates, instance norm, cond and while_loop.
+    assert len({case.operator for case in suite.all_cases()}) == 167
+
+
+def test_cpu(judge):
+    judge(lambda model, folder, _: checks.check_cpu(model, folder))
+
+
+def test_tosa_fp(judge):
+    judge(lambda model, folder, _: checks.check_tosa_fp(model, folder))
+
+
+def test_quantized(judge, target):
+    judge(lambda model, folder, _: checks.check_quantized(model, target, folder, decibels=MIN_SQNR))
+
+
+def test_placement(judge, target):
+    def check(model, folder, cases):
+        program = compile_model(model, target, folder, "--delegate", "tosa")
+        modules = {each["module"].split(".")[0] for each in program.cpu_ops}
+        assert modules <= {case.name for case in cases}, "a fallback has lost its module path"
+        for case in cases:
+            if not case.may_fall_back(target):
+                checks.assert_none_on_cpu(suite.fallbacks(program, case))
+
+    judge(check)
+
+
+def test_vela(judge, target):
+    def check(model, folder, _):
+        outputs = compile_model(model, target, folder, "--delegate", "tosa").run(model.input)
+        checks.check_npu(model, target, folder, outputs)
+
+    judge(check)
