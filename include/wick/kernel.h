@@ -21,6 +21,7 @@ typedef struct wick_rt_tensor {
   const uint8_t *dim_order; /* the axes from outermost to innermost in memory: a permutation */
   uint8_t rank;             /* at most WICK_MAX_RANK */
   uint8_t dtype;            /* a wick_dtype */
+  bool read_only;           /* a constant: no kernel accepts it as a result */
 } wick_rt_tensor;
 
 typedef struct wick_rt_value wick_rt_value;
