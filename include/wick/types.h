@@ -20,6 +20,9 @@ typedef enum wick_dtype {
   WICK_BF16 = 15
 } wick_dtype;
 
+/* A pair of floats. Only the runtime meets it, inside ExecuTorch's own programs. */
+#define WICK_COMPLEX64 9
+
 /* Bytes in one element, or 0 if `dtype` is none of the above. */
 static inline size_t wick_dtype_size(wick_dtype dtype) {
   switch (dtype) {
@@ -34,7 +37,7 @@ static inline size_t wick_dtype_size(wick_dtype dtype) {
   case WICK_I64:
   case WICK_F64: return 8;
   }
-  return 0;
+  return (int)dtype == WICK_COMPLEX64 ? 8 : 0;
 }
 
 #endif

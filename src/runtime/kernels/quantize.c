@@ -1,0 +1,129 @@
+/* Between float32 and quantized integers. A fully delegated model needs no other kernel, so the
+ * per-tensor forms use neither a walk nor any arithmetic wider than 32 bits. */
+#include <math.h>
+
+#include "support/arguments.h"
+#include "support/element.h"
+
+typedef struct conversion {
+  wick_k_view reals, integers;
+  int64_t low, high, dtype;
+  int64_t real_dtype;
+} conversion;
+
+/* Converts the `count` elements from `first` on, which share a scale and a zero point. */
+typedef void converter(const conversion *c, int32_t first, int32_t count, float scale,
+                       int32_t zero_point);
+
+static void quantize(const conversion *c, int32_t first, int32_t count, float scale,
+                     int32_t zero_point) {
+  const float *reals = c->reals.data;
+  void *integers = c->integers.data;
+  int32_t low = (int32_t)c->low, high = (int32_t)c->high;
+  uint8_t dtype = c->integers.dtype;
+  float inverse = 1 / scale; /* as ExecuTorch does: dividing would round differently */
+  for (int32_t i = first; i < first + count; i++) {
+    float level = rintf(reals[i] * inverse) + (float)zero_point;
+    int32_t q = level >= (float)high ? high : level > (float)low ? (int32_t)level : low;
+    if (dtype == WICK_I32)
+      ((int32_t *)integers)[i] = q;
+    else if (dtype == WICK_I16)
+      ((int16_t *)integers)[i] = (int16_t)q;
+    else
+      ((uint8_t *)integers)[i] = (uint8_t)q;
+  }
+}
+
+static void dequantize(const conversion *c, int32_t first, int32_t count, float scale,
+                       int32_t zero_point) {
+  float *reals = c->reals.data;
+  const void *integers = c->integers.data;
+  uint8_t dtype = c->integers.dtype;
+  for (int32_t i = first; i < first + count; i++) {
+    int32_t q = dtype == WICK_I8    ? ((const int8_t *)integers)[i]
+                : dtype == WICK_U8  ? ((const uint8_t *)integers)[i]
+                : dtype == WICK_I16 ? ((const int16_t *)integers)[i]
+                                    : ((const int32_t *)integers)[i];
+    reals[i] = ((float)q - (float)zero_point) * scale;
+  }
+}
+
+static bool is_valid(const conversion *c) {
+  static const int32_t lowest[] = {0, INT8_MIN, INT16_MIN, INT32_MIN};
+  static const int32_t highest[] = {UINT8_MAX, INT8_MAX, INT16_MAX, INT32_MAX};
+  uint8_t dtype = c->integers.dtype;
+  if (dtype > WICK_I32 || dtype != c->dtype || c->reals.dtype != WICK_F32 ||
+      c->real_dtype != WICK_F32 || !wick_k_same_sizes(&c->reals, &c->integers))
+    return false;
+  for (int axis = 0; axis < c->reals.rank; axis++)
+    if (c->reals.sizes[axis] > 1 && c->reals.strides[axis] != c->integers.strides[axis])
+      return false;
+  return lowest[dtype] <= c->low && c->low <= c->high && c->high <= highest[dtype];
+}
+
+static bool per_tensor(const wick_rt_call *call, const conversion *c, converter *convert,
+                       double scale, int64_t zero_point) {
+  if (!is_valid(c))
+    return false;
+  if (!call->check_only)
+    convert(c, 0, wick_k_count(&c->reals), (float)scale, (int32_t)zero_point);
+  return true;
+}
+
+WICK_K_DEFINE(quantized_decomposed, quantize_per_tensor, out) {
+  conversion c = {.real_dtype = WICK_F32};
+  double scale;
+  int64_t zero_point;
+  return wick_k_parse(call, "TdiiiiO", &c.reals, &scale, &zero_point, &c.low, &c.high, &c.dtype,
+                      &c.integers) &&
+         per_tensor(call, &c, quantize, scale, zero_point);
+}
+
+WICK_K_DEFINE(quantized_decomposed, dequantize_per_tensor, out) {
+  conversion c = {.real_dtype = WICK_F32};
+  double scale;
+  int64_t zero_point;
+  return wick_k_parse(call, "Tdiiiii?O", &c.integers, &scale, &zero_point, &c.low, &c.high,
+                      &c.dtype, &c.real_dtype, &c.reals) &&
+         per_tensor(call, &c, dequantize, scale, zero_point);
+}
+
+static bool per_channel(const wick_rt_call *call, const conversion *c, converter *convert,
+                        const wick_k_view *scales, const wick_k_view *zero_points, int64_t axis) {
+  if (!is_valid(c) || c->reals.rank == 0 || !wick_k_wrap_axis(&axis, c->reals.rank))
+    return false;
+  int32_t channels = c->reals.sizes[axis], count = wick_k_count(&c->reals);
+  if (!wick_k_is_float(scales) || wick_k_count(scales) != channels)
+    return false;
+  if (zero_points->present &&
+      (zero_points->dtype > WICK_I64 || wick_k_count(zero_points) != channels))
+    return false;
+  if (call->check_only)
+    return true;
+
+  int32_t run = c->reals.strides[axis];
+  for (int32_t first = 0; first < count; first += run) {
+    int32_t channel = first / run % channels;
+    int64_t zero_point = zero_points->present ? wick_k_get_int(zero_points, channel) : 0;
+    convert(c, first, run, (float)wick_k_get_real(scales, channel), (int32_t)zero_point);
+  }
+  return true;
+}
+
+WICK_K_DEFINE(quantized_decomposed, quantize_per_channel, out) {
+  conversion c = {.real_dtype = WICK_F32};
+  wick_k_view scales, zero_points;
+  int64_t axis;
+  return wick_k_parse(call, "TTTiiiiO", &c.reals, &scales, &zero_points, &axis, &c.low, &c.high,
+                      &c.dtype, &c.integers) &&
+         per_channel(call, &c, quantize, &scales, &zero_points, axis);
+}
+
+WICK_K_DEFINE(quantized_decomposed, dequantize_per_channel, out) {
+  conversion c = {.real_dtype = WICK_F32};
+  wick_k_view scales, zero_points = {0};
+  int64_t axis;
+  return wick_k_parse(call, "TTT?iiiii?O", &c.integers, &scales, &zero_points, &axis, &c.low,
+                      &c.high, &c.dtype, &c.real_dtype, &c.reals) &&
+         per_channel(call, &c, dequantize, &scales, &zero_points, axis);
+}
