@@ -6,24 +6,11 @@
 #ifndef WICK_RUNTIME_FLATBUFFER_H
 #define WICK_RUNTIME_FLATBUFFER_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* Start one as `wick_fb fb = {data, size};`. */
-typedef struct wick_fb {
-  const uint8_t *data;
-  uint32_t size;
-  bool damaged;
-} wick_fb;
-
-/* A table's place in the buffer. 0 is an absent table, all of whose fields are absent. */
-typedef uint32_t wick_fb_table;
-
-/* All `count` items lie inside the buffer. An absent vector is empty. */
-typedef struct wick_fb_vector {
-  uint32_t first, count;
-} wick_fb_vector;
+/* The public header has the three types, as a loaded method holds them:
+ *   wick_fb         the buffer. Start one as `wick_fb fb = {data, size};`.
+ *   wick_fb_table   a table's place in it. 0 is an absent table, all of whose fields are absent.
+ *   wick_fb_vector  `count` items, all inside the buffer. An absent vector is empty. */
+#include "wick/runtime.h"
 
 /* `identifier` is the schema's four letters. A buffer without them is damaged. */
 wick_fb_table wick_fb_root(wick_fb *fb, const char *identifier);
