@@ -178,6 +178,16 @@ void wick_tensor_set_int(const wick_tensor *tensor, int64_t index, int64_t value
   }
 }
 
+void wick_fill_randomly(const wick_tensor *tensor, uint64_t seed) {
+  bool is_float = wick_dtype_is_float(tensor->type.dtype);
+  uint64_t state = seed * 0x9E3779B97F4A7C15U;
+  for (int64_t i = 0, count = wick_elements(tensor->type.shape); i < count; i++) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    double unit = ldexp((double)(state >> 40), -24);
+    wick_tensor_set(tensor, i, is_float ? 2 * unit - 1 : 2 * unit);
+  }
+}
+
 wick_tensor wick_tensor_cast(wick_context *ctx, wick_tensor tensor, wick_dtype dtype) {
   if (tensor.type.dtype == dtype)
     return tensor;

@@ -62,6 +62,9 @@ int64_t wick_tensor_get_int(const wick_tensor *tensor, int64_t index);
 void wick_tensor_set(const wick_tensor *tensor, int64_t index, double value);
 void wick_tensor_set_int(const wick_tensor *tensor, int64_t index, int64_t value);
 
+/* Repeatable test data: floats in [-1, 1), and integers 0 or 1, which any axis of two can take. */
+void wick_fill_randomly(const wick_tensor *tensor, uint64_t seed);
+
 /* Shares the data if it already has that dtype. */
 wick_tensor wick_tensor_cast(wick_context *ctx, wick_tensor tensor, wick_dtype dtype);
 /* A dense copy of the elements that `strides` reach from `first`. */

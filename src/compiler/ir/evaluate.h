@@ -23,5 +23,9 @@ void wick_evaluator_reset(wick_evaluator *evaluator);
 
 /* The value of a node that depends on constants alone, as a constant. NULL if it does not. */
 wick_node *wick_fold(wick_builder *b, wick_node *node);
+/* Rules for wick_rewrite(). The first folds a node whose operands are constants. The second also
+ * expands a node that no kernel takes. */
+wick_node *wick_fold_rule(wick_builder *b, wick_node *node);
+wick_node *wick_make_callable(wick_builder *b, wick_node *node);
 
 #endif

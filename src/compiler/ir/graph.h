@@ -72,6 +72,7 @@ struct wick_graph {
   wick_node *first, *last;          /* every operand comes before its users */
   wick_nodes inputs, outputs;
   size_t id_limit;
+  wick_nodes doomed; /* wick_erase()'s work list */
 };
 
 wick_graph *wick_graph_new(wick_context *ctx);
@@ -92,7 +93,8 @@ void wick_link(wick_graph *graph, wick_node *node, wick_node *position);
 
 /* Erases the former operand if this was its last use. */
 void wick_set_operand(wick_graph *graph, wick_node *node, int index, wick_node *operand);
-/* Makes every user of `node`, other than `with` itself, use `with`. Then as wick_erase_if_dead(). */
+/* Makes every user of `node`, other than `with` itself, use `with`. Then as wick_erase_if_dead().
+ */
 void wick_replace(wick_graph *graph, wick_node *node, wick_node *with);
 /* Erases a node that has no users, and whatever only it kept alive. */
 void wick_erase(wick_graph *graph, wick_node *node);

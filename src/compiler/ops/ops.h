@@ -119,7 +119,7 @@ wick_node *wick_linear(wick_builder *b, wick_node *x, wick_node *weight, wick_no
 wick_node *wick_convolve(wick_builder *b, const wick_op *op, wick_node *x, wick_node *weight,
                          wick_node *bias, const wick_attrs *attrs);
 /* avg_pool or max_pool, on NCHW. */
-wick_node *wick_pool(wick_builder *b, const wick_op *op, wick_node *x, wick_window window);
+wick_node *wick_pool2d(wick_builder *b, const wick_op *op, wick_node *x, wick_window window);
 
 /* Where an image operator has its channels, and its height (0) or width (1). */
 int wick_channel_axis(const wick_node *image_op);

@@ -1,0 +1,129 @@
+#include "compiler/ir/builder.h"
+
+#include <assert.h>
+
+#include "base/text.h"
+#include "compiler/ir/attrs.h"
+#include "compiler/ops/ops.h"
+
+wick_builder wick_builder_at_end(wick_graph *graph) {
+  return (wick_builder){graph->ctx, graph};
+}
+
+wick_builder wick_builder_before(wick_graph *graph, wick_node *node) {
+  return (wick_builder){graph->ctx, graph, node, node->origin, node->bits, node->fallback};
+}
+
+wick_builder wick_builder_after(wick_graph *graph, wick_node *node) {
+  wick_builder b = wick_builder_before(graph, node);
+  b.position = node->next;
+  return b;
+}
+
+void wick_require(wick_context *ctx, const wick_node *node, bool holds, const char *what) {
+  if (holds)
+    return;
+  wick_text operands = {ctx};
+  for (int i = 0; i < node->in_count; i++)
+    wick_print(&operands, "%s%s", i ? ", " : "", wick_type_text(ctx, node->in[i]->type));
+  wick_fail_at(ctx, node->origin, WICK_BAD_INPUT, "%s(%s) needs %s", node->op->name,
+               wick_text_string(&operands), what);
+}
+
+wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *operands, int count,
+                      const wick_attrs *attrs) {
+  wick_node *node = WICK_NEW(b->ctx, wick_node, 1);
+  node->op = op;
+  node->in = wick_duplicate(b->ctx, operands, (size_t)count * sizeof(wick_node *));
+  node->in_count = count;
+  node->origin = b->origin;
+  node->bits = b->bits;
+  node->fallback = b->fallback;
+  if (attrs)
+    node->attrs = *attrs;
+  wick_fill_defaults(&node->attrs);
+
+  wick_require(b->ctx, node, op->operands == count || op->operands == WICK_VARIADIC,
+               "another number of operands");
+  node->type = op->infer(b->ctx, node);
+  wick_require(b->ctx, node, wick_shape_is_valid(node->type.shape),
+               "a result of at most 8 axes and 2^31 - 1 elements");
+
+  wick_link(b->graph, node, b->position);
+  if (WICK_IS(node, input))
+    WICK_PUSH(b->ctx, &b->graph->inputs, node);
+  if (WICK_IS(node, output))
+    WICK_PUSH(b->ctx, &b->graph->outputs, node);
+  return node;
+}
+
+wick_node *wick_rebuild(wick_builder *b, const wick_node *node, wick_node *const *operands,
+                        const wick_attrs *attrs) {
+  wick_builder like = *b;
+  like.origin = node->origin ? node->origin : b->origin;
+  like.bits = node->bits;
+  like.fallback = node->fallback ? node->fallback : b->fallback;
+  wick_node *copy =
+      wick_build(&like, node->op, operands, node->in_count, attrs ? attrs : &node->attrs);
+  copy->quant = node->quant;
+  return copy;
+}
+
+static wick_node *copy_node(wick_builder *b, const wick_node *node, wick_node **copies) {
+  wick_node **operands = WICK_NEW(b->ctx, wick_node *, (size_t)node->in_count);
+  for (int i = 0; i < node->in_count; i++)
+    operands[i] = copies[node->in[i]->id];
+  return copies[node->id] = wick_rebuild(b, node, operands, NULL);
+}
+
+wick_node **wick_inline(wick_builder *b, const wick_graph *body, wick_node *const *arguments) {
+  wick_node **copies = WICK_NEW(b->ctx, wick_node *, body->id_limit);
+  for (size_t i = 0; i < body->inputs.count; i++)
+    copies[body->inputs.items[i]->id] = arguments[i];
+  WICK_EACH_NODE(node, body)
+    if (!WICK_IS(node, input) && !WICK_IS(node, output))
+      copy_node(b, node, copies);
+  wick_node **results = WICK_NEW(b->ctx, wick_node *, body->outputs.count);
+  for (size_t i = 0; i < body->outputs.count; i++)
+    results[i] = copies[body->outputs.items[i]->in[0]->id];
+  return results;
+}
+
+wick_graph *wick_clone(wick_context *ctx, const wick_graph *graph, wick_node ***copies) {
+  wick_builder b = wick_builder_at_end(wick_graph_new(ctx));
+  b.graph->target = graph->target;
+  wick_node **by_id = WICK_NEW(ctx, wick_node *, graph->id_limit);
+  WICK_EACH_NODE(node, graph)
+    copy_node(&b, node, by_id);
+  for (size_t i = 0; i < graph->inputs.count; i++)
+    b.graph->inputs.items[i] = by_id[graph->inputs.items[i]->id];
+  for (size_t i = 0; i < graph->outputs.count; i++)
+    b.graph->outputs.items[i] = by_id[graph->outputs.items[i]->id];
+  if (copies)
+    *copies = by_id;
+  return b.graph;
+}
+
+bool wick_rewrite(wick_graph *graph, wick_rule *rule) {
+  bool changed = false;
+  for (wick_node *node = wick_live_from(graph->first); node;) {
+    wick_erase_if_dead(graph, node);
+    wick_node *mark = node->previous, *result = NULL;
+    if (!node->erased) {
+      wick_builder b = wick_builder_before(graph, node);
+      result = rule(&b, node);
+    }
+    if (result && result != node) {
+      assert(wick_type_equal(result->type, node->type));
+      result->bits = WICK_MAX(result->bits, node->bits);
+      if (result->quant.scale == 0)
+        result->quant = node->quant;
+      wick_replace(graph, node, result);
+    }
+    for (wick_node *built = node->previous; built != mark; built = built->previous)
+      wick_erase_if_dead(graph, built);
+    changed |= result != NULL;
+    node = wick_live_from(!result ? node->next : mark ? mark->next : graph->first);
+  }
+  return changed;
+}

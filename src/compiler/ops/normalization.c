@@ -1,0 +1,79 @@
+/* Softmax and the norms, which stay whole until the target is known. */
+#include "compiler/ops/support.h"
+
+static wick_type infer_softmax(wick_context *ctx, const wick_node *node) {
+  REQUIRE(wick_is_float(node->in[0]), "floats");
+  return infer_along_axis(ctx, node);
+}
+
+static bool call_softmax(wick_call *call, const wick_node *node) {
+  return wick_call_kernel(call, node->op->kernel, "vibr", node->in[0], (int64_t)node->attrs.axis,
+                          false);
+}
+
+static wick_node *expand_softmax(wick_builder *b, const wick_node *node) {
+  wick_axes axes = WICK_AXIS(node->attrs.axis);
+  wick_node *x = node->in[0];
+  x = wick_sub(b, x, wick_reduce(b, &wick_op_amax, x, axes));
+  wick_node *powers = wick_unary(b, &wick_op_exp, x);
+  wick_node *total = wick_reduce(b, &wick_op_sum, powers, axes);
+  if (WICK_IS(node, softmax))
+    return wick_div(b, powers, total);
+  return wick_sub(b, x, wick_unary(b, &wick_op_log, total));
+}
+
+const wick_op wick_op_softmax = {
+    "softmax",           1, "axis", WICK_ALONG_AXIS, infer_softmax, call_softmax, expand_softmax,
+    "aten::_softmax.out"};
+const wick_op wick_op_log_softmax = {"log_softmax",  1,
+                                     "axis",         WICK_ALONG_AXIS,
+                                     infer_softmax,  call_softmax,
+                                     expand_softmax, "aten::_log_softmax.out"};
+
+static wick_type infer_normalize(wick_context *ctx, const wick_node *node) {
+  REQUIRE(wick_is_float(node->in[0]), "floats");
+  REQUIRE(node->attrs.axes < WICK_AXIS(wick_rank(node->in[0])), "axes in range");
+  return node->in[0]->type;
+}
+
+static wick_node *expand_normalize(wick_builder *b, const wick_node *node) {
+  wick_node *x = node->in[0];
+  x = wick_sub(b, x, wick_reduce(b, &wick_op_mean, x, node->attrs.axes));
+  wick_node *variance = wick_reduce(b, &wick_op_mean, wick_mul(b, x, x), node->attrs.axes);
+  variance = wick_with_scalar(b, &wick_op_add, variance, node->attrs.epsilon);
+  return wick_mul(b, x, wick_unary(b, &wick_op_rsqrt, variance));
+}
+
+const wick_op wick_op_normalize = {
+    "normalize", 1, "axes epsilon", 0, infer_normalize, .expand = expand_normalize};
+
+wick_node *wick_normalize(wick_builder *b, wick_node *x, wick_axes axes, double epsilon) {
+  return wick_build(b, &wick_op_normalize, &x, 1, &(wick_attrs){.axes = axes, .epsilon = epsilon});
+}
+
+static wick_type infer_batch_norm(wick_context *ctx, const wick_node *node) {
+  wick_type type = infer_softmax(ctx, node);
+  wick_type per_channel = {type.dtype, WICK_SHAPE(type.shape.dims[node->attrs.axis])};
+  for (int i = 1; i < node->in_count; i++)
+    REQUIRE(wick_type_equal(node->in[i]->type, per_channel), "one statistic for each channel");
+  return type;
+}
+
+/* x * s + (shift - mean * s), where s = gain / sqrt(variance + epsilon) */
+static wick_node *expand_batch_norm(wick_builder *b, const wick_node *node) {
+  wick_node *x = node->in[0], *mean = node->in[1], *variance = node->in[2];
+  wick_node *gain = node->in[3], *shift = node->in[4];
+  variance = wick_with_scalar(b, &wick_op_add, variance, node->attrs.epsilon);
+  gain = wick_div(b, gain, wick_unary(b, &wick_op_sqrt, variance));
+  shift = wick_sub(b, shift, wick_mul(b, mean, gain));
+
+  wick_shape along_axis = x->type.shape;
+  for (int axis = 0; axis < along_axis.rank; axis++)
+    if (axis != node->attrs.axis)
+      along_axis.dims[axis] = 1;
+  x = wick_mul(b, x, wick_reshape(b, gain, along_axis));
+  return wick_add(b, x, wick_reshape(b, shift, along_axis));
+}
+
+const wick_op wick_op_batch_norm = {
+    "batch_norm", 5, "axis epsilon", 0, infer_batch_norm, .expand = expand_batch_norm};

@@ -1,0 +1,88 @@
+/* Reductions and scans. */
+#include "compiler/ops/support.h"
+
+static wick_type infer_reduce(wick_context *ctx, const wick_node *node) {
+  wick_type type = node->in[0]->type;
+  REQUIRE(node->attrs.axes && node->attrs.axes < WICK_AXIS(type.shape.rank), "axes in range");
+  REQUIRE(!WICK_IS(node, mean) || wick_is_float(node->in[0]), "floats");
+  REQUIRE(!WICK_IS(node, any) || type.dtype == WICK_BOOL, "bools");
+  for (int axis = 0; axis < type.shape.rank; axis++)
+    if (node->attrs.axes & WICK_AXIS(axis))
+      type.shape.dims[axis] = 1;
+  return type;
+}
+
+static wick_shape list_axes(wick_axes axes) {
+  wick_shape list = {0};
+  for (int axis = 0; axis < WICK_MAX_RANK; axis++)
+    if (axes & WICK_AXIS(axis))
+      list.dims[list.rank++] = axis;
+  return list;
+}
+
+static bool call_reduce(wick_call *call, const wick_node *node) {
+  wick_shape axes = list_axes(node->attrs.axes);
+  bool takes_dtype = WICK_IS(node, sum) || WICK_IS(node, mean);
+  return wick_call_kernel(call, node->op->kernel, takes_dtype ? "vIbnr" : "vIbr", node->in[0],
+                          axes.dims, axes.rank, true);
+}
+
+static bool call_prod(wick_call *call, const wick_node *node) {
+  wick_shape axes = list_axes(node->attrs.axes);
+  return axes.rank == 1 && wick_call_kernel(call, "aten::prod.int_out", "vibir", node->in[0],
+                                            axes.dims[0], true, (int64_t)node->type.dtype);
+}
+
+static wick_node *expand_prod(wick_builder *b, const wick_node *node) {
+  wick_shape axes = list_axes(node->attrs.axes);
+  wick_node *x = node->in[0];
+  for (int i = 0; i < axes.rank; i++)
+    x = wick_reduce(b, node->op, x, WICK_AXIS(axes.dims[i]));
+  return x;
+}
+
+#define REDUCTION(name, aten)                                                                      \
+  const wick_op wick_op_##name = {#name,        1,           "axes", WICK_REDUCES,                 \
+                                  infer_reduce, call_reduce, NULL,   "aten::" aten}
+
+REDUCTION(sum, "sum.IntList_out");
+REDUCTION(mean, "mean.out");
+REDUCTION(amax, "amax.out");
+REDUCTION(amin, "amin.out");
+REDUCTION(any, "any.dims_out");
+const wick_op wick_op_prod = {"prod",       1,         "axes",     WICK_REDUCES,
+                              infer_reduce, call_prod, expand_prod};
+
+wick_node *wick_reduce(wick_builder *b, const wick_op *op, wick_node *x, wick_axes axes) {
+  for (int axis = 0; axis < wick_rank(x); axis++)
+    if (wick_dim(x, axis) == 1)
+      axes &= ~WICK_AXIS(axis);
+  return axes ? wick_build(b, op, &x, 1, &(wick_attrs){.axes = axes}) : x;
+}
+
+static wick_type infer_position(wick_context *ctx, const wick_node *node) {
+  wick_type type = {WICK_I64, infer_along_axis(ctx, node).shape};
+  type.shape.dims[node->attrs.axis] = 1;
+  return type;
+}
+
+static bool call_position(wick_call *call, const wick_node *node) {
+  return wick_call_kernel(call, WICK_IS(node, argmax) ? "aten::argmax.out" : "aten::argmin.out",
+                          "vibr", node->in[0], (int64_t)node->attrs.axis, true);
+}
+
+static bool call_cumsum(wick_call *call, const wick_node *node) {
+  return wick_call_kernel(call, "aten::cumsum.out", "viir", node->in[0], (int64_t)node->attrs.axis,
+                          (int64_t)node->type.dtype);
+}
+
+const wick_op wick_op_argmax = {"argmax",     1, "axis", WICK_ALONG_AXIS, infer_position,
+                                call_position};
+const wick_op wick_op_argmin = {"argmin",     1, "axis", WICK_ALONG_AXIS, infer_position,
+                                call_position};
+const wick_op wick_op_cumsum = {"cumsum",         1,          "axis", WICK_ALONG_AXIS,
+                                infer_along_axis, call_cumsum};
+
+wick_node *wick_along(wick_builder *b, const wick_op *op, wick_node *x, int axis) {
+  return wick_build(b, op, &x, 1, &(wick_attrs){.axis = axis});
+}
