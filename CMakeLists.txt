@@ -62,6 +62,10 @@ if(cli_sources)
   target_link_libraries(wick PRIVATE wick_api)
 endif()
 
+# For the conformance tests.
+add_executable(run-vela-output EXCLUDE_FROM_ALL tests/conformance/npu/run_vela_output.c)
+target_link_libraries(run-vela-output PRIVATE wick_simulator)
+
 if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)

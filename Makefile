@@ -27,6 +27,7 @@ test:
 
 conformance: build
 	@scripts/setup firmware oracles
+	@cmake --build build --target run-vela-output
 	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
 
 lint:

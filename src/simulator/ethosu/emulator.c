@@ -1,0 +1,70 @@
+#include "simulator/ethosu/emulator.h"
+
+#include "base/pool.h"
+#include "simulator/ethosu/core/operation.h"
+#include "simulator/ethosu/core/stream.h"
+#include "simulator/kernels/integer.h"
+
+typedef struct host {
+  wick_context *ctx;
+  wick_pool *pool;
+} host;
+
+static void *allocate(void *user, size_t size) {
+  return wick_alloc(((host *)user)->ctx, size, 1);
+}
+
+static const void *pack(void *user, const wick_int_conv *conv) {
+  return wick_pack_conv(((host *)user)->ctx, wick_best_simd(), conv);
+}
+
+static void conv(void *user, const void *packed, const wick_sweep *sweep) {
+  wick_run_conv(packed, sweep, ((host *)user)->pool);
+}
+
+static void max_pool(wick_window window, int channels, const wick_sweep *sweep) {
+  wick_run_max_pool(wick_best_simd(), window, channels, sweep);
+}
+
+static void add(const wick_int_add *op, const int8_t *a, const int8_t *b, int8_t *output,
+                size_t count) {
+  wick_run_add(wick_best_simd(), op, a, b, output, count);
+}
+
+static const wick_npu_kernels tuned_kernels = {pack, conv, max_pool, add};
+
+static _Noreturn void report(wick_context *ctx, const wick_npu_binary *binary,
+                             const wick_npu_fault *fault) {
+  wick_npu_stream stream;
+  bool known = !wick_npu_open_stream(binary->commands, binary->commands_size, &stream);
+  if (known && binary->accelerator && !wick_same(binary->accelerator, stream.model->name))
+    wick_fail(ctx, WICK_BAD_INPUT,
+              "the NPU command stream, from offset 0x0 on, was compiled for %s, not for %s; "
+              "compile the model again",
+              stream.model->name, binary->accelerator);
+  if (known && stream.model->product == WICK_ETHOS_U85)
+    wick_fail(ctx, WICK_UNSUPPORTED,
+              "the emulator runs Ethos-U55 and U65 binaries, and this one is for %s; to run the "
+              "same partitions on this computer, compile with --delegate tosa",
+              stream.model->name);
+  const char *place = fault->offset == WICK_NPU_NO_COMMAND
+                          ? "the NPU binary"
+                          : wick_format(ctx, "NPU command at offset 0x%x", fault->offset);
+  if (fault->kind == WICK_NPU_INVALID)
+    wick_fail(ctx, WICK_BAD_INPUT, "%s: %s %s; `wick inspect` shows the commands", place,
+              fault->subject, fault->problem);
+  wick_fail(ctx, WICK_UNSUPPORTED,
+            "%s: %s %s; to run the model on this computer, compile with --delegate tosa", place,
+            fault->subject, fault->problem);
+}
+
+wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary, wick_pool *pool) {
+  host *user = WICK_NEW(ctx, host, 1);
+  *user = (host){ctx, pool ? pool : wick_pool_create(ctx, 1)};
+  wick_npu_fault fault;
+  wick_npu *npu =
+      wick_npu_load(binary, &(wick_npu_platform){allocate, &tuned_kernels, user}, &fault);
+  if (!npu)
+    report(ctx, binary, &fault);
+  return npu;
+}

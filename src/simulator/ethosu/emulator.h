@@ -1,0 +1,21 @@
+/* The Ethos-U emulator on a PC: memory and errors through a context, and the tuned kernels. */
+#ifndef WICK_SIMULATOR_ETHOSU_EMULATOR_H
+#define WICK_SIMULATOR_ETHOSU_EMULATOR_H
+
+#include "base/list.h"
+#include "base/text.h"
+#include "simulator/ethosu/core/npu.h"
+
+struct wick_pool;
+
+/* Fails with the offset of the first faulty command; on a U85 binary, points to --delegate tosa.
+ * Run the result with wick_npu_run(). `pool` may be NULL. A .pte does not say how much fast scratch
+ * it needs: give SIZE_MAX, then ask wick_npu_extent(). */
+wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary,
+                             struct wick_pool *pool);
+
+/* Appends a line for each command of `cmd_data`. Never fails on a stream: damage is shown in place,
+ * and a U85's commands are only counted. */
+void wick_disassemble_ethosu(wick_text *text, wick_bytes cmd_data);
+
+#endif

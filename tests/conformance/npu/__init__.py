@@ -1,0 +1,1 @@
+"""Testing the Ethos-U emulator on streams that come straight from Vela."""

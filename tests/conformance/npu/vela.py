@@ -1,0 +1,90 @@
+"""Compiling with Vela, and running its output on the emulator."""
+
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from ethosu.vela import vela
+from harness.isolation import isolated
+from harness.paths import WICK
+
+RUNNER = WICK.with_name("run-vela-output")
+SIZES = (
+    *(f"ethos-u55-{macs}" for macs in (32, 64, 128, 256)),
+    *(f"ethos-u65-{macs}" for macs in (256, 512)),
+)
+
+
+@dataclass(frozen=True)
+class Setup:
+    """An NPU and its memory. The least SRAM makes Vela use stripes and rolling buffers."""
+
+    accelerator: str
+    memory_mode: str = "Shared_Sram"
+    least_sram: bool = False
+
+    def __str__(self):
+        return f"{self.accelerator[6:]}-{self.memory_mode}{'-least' * self.least_sram}"
+
+    @property
+    def flags(self):
+        u55 = "u55" in self.accelerator
+        return [
+            f"--accelerator-config={self.accelerator}",
+            "--config=Arm/vela.ini",
+            f"--system-config={'Ethos_U55_High_End_Embedded' if u55 else 'Ethos_U65_High_End'}",
+            f"--memory-mode={self.memory_mode}",
+            f"--optimise={'Size' if self.least_sram else 'Performance'}",
+        ]
+
+
+# Every size in every memory mode that it has. Only the U65 can write to its second port.
+SETUPS = tuple(
+    Setup(size, mode, least_sram)
+    for size in SIZES
+    for mode in ("Sram_Only", "Shared_Sram", *["Dedicated_Sram_384KB"] * ("u65" in size))
+    for least_sram in (False, True)
+)
+
+
+class Refused(AssertionError):
+    """Vela did not compile the model."""
+
+
+class Fault(AssertionError):
+    """The emulator did not accept Vela's output."""
+
+
+def _compile(arguments):
+    sys.stdout = sys.stderr = open(1, "w", buffering=1, closefd=False)
+    if status := vela.main(arguments):
+        raise RuntimeError(f"status {status}")
+
+
+def compile_with_vela(model, setup, folder):
+    """Returns the path of Vela's raw output for a .tosa or .tflite file."""
+    flags = [*setup.flags, "--output-format=raw", f"--output-dir={folder}"]
+    try:
+        isolated("Vela", _compile, [str(model), *flags])
+    except AssertionError as error:
+        raise Refused(error) from None
+    return Path(folder) / f"{Path(model).stem}_vela.npz"
+
+
+def emulate(binary, calls, like):
+    """Returns the outputs of each call, with the types and shapes of `like`, and the listing."""
+    inputs, outputs = binary.with_name("inputs"), binary.with_name("outputs")
+    inputs.write_bytes(b"".join(array.tobytes() for call in calls for array in call))
+    process = subprocess.run([RUNNER, binary, inputs, outputs], capture_output=True, text=True)
+    binary.with_name("listing.txt").write_text(process.stdout)
+    if process.returncode:
+        raise Fault(f"{binary}: exit {process.returncode}: {process.stderr.strip()}")
+    assert outputs.stat().st_size == len(calls) * sum(array.nbytes for array in like)
+    with open(outputs, "rb") as file:
+        results = [
+            [np.fromfile(file, array.dtype, array.size).reshape(array.shape) for array in like]
+            for _ in calls
+        ]
+    return results, process.stdout
