@@ -1,7 +1,7 @@
 """Every operator, in the cases of operators/cases.txt, against every oracle.
 
-A test tries a family's cases in one model. If that fails it tries each alone, and lists the culprits.
-To try only some, each alone:
+A test tries a family's cases in one model. If that fails it tries each alone, and lists the
+culprits. To try only some, each alone:
 
     python -m pytest tests/conformance/test_operators.py --cases conv2d,softmax_3 -k cpu
 """
@@ -11,9 +11,6 @@ from harness import checks
 from harness.cli import U55, U65, U85, compile_model
 from harness.model import DIALECTS
 from operators import suite
-
-# One operator on well-spread values loses far less to int8 than a network does.
-MIN_SQNR = 25
 
 
 def chosen_cases(config):
@@ -82,7 +79,11 @@ def test_tosa_fp(judge):
 
 
 def test_quantized(judge, target):
-    judge(lambda model, folder, _: checks.check_quantized(model, target, folder, decibels=MIN_SQNR))
+    judge(
+        lambda model, folder, _: checks.check_quantized(
+            model, target, folder, decibels=suite.MIN_SQNR
+        )
+    )
 
 
 def test_placement(judge, target):

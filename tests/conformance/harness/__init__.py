@@ -7,6 +7,8 @@ cli        running `wick`
 metrics    SQNR, and comparisons that say where two results differ
 stock      ExecuTorch's deserializer and runtime
 reference  the TOSA reference model, on a partition or under a whole program
+peer       ExecuTorch's own Arm flow
+docs       tables in the documentation
 checks     the judgements that most suites make of a model
 
 Importing PyTorch takes seconds, so modules import it only in the functions that need it.

@@ -87,8 +87,8 @@ def cached_folder(name, key, fill):
     """A folder that `fill(folder)` fills once for each `key`, however many processes ask."""
     digest = hashlib.sha256(repr((key, version("torch"))).encode()).hexdigest()[:12]
     folder = CACHE / f"{name}-{digest}"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / f"{folder.name}.lock", "w") as lock:
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "complete").exists():
             shutil.rmtree(folder, ignore_errors=True)

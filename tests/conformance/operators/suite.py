@@ -18,6 +18,8 @@ HERE = Path(__file__).parent
 INPUT_MAKERS = {"x", "pos", "unit", "whole", "halves", "distinct", "mask", "ints", "index", "slots"}
 CALLS = 8
 CALIBRATION_CALLS = 32
+# One operator on well-spread values loses far less to int8 than a network does.
+MIN_SQNR = 25
 HEADER = """import torch
 import torch.nn.functional as F
 from harness.weights import vary_norms
