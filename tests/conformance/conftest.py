@@ -24,3 +24,8 @@ def pytest_addoption(parser):
         action="store_true",
         help="try every dialect on every target, and each operator case in a model of its own",
     )
+
+
+@pytest.fixture
+def thorough(request):
+    return request.config.getoption("thorough")

@@ -40,7 +40,7 @@ def failure_of(check, *arguments):
 
 
 @pytest.fixture
-def judge(request, family, dialect, tmp_path):
+def judge(request, family, dialect, thorough, tmp_path):
     """Applies `check(model, folder, cases)` to the family, and names the cases that fail."""
     cases = [case for case in chosen_cases(request.config) if case.family == family]
 
@@ -48,7 +48,7 @@ def judge(request, family, dialect, tmp_path):
         together = None
         if not request.config.getoption("cases"):
             together = failure_of(check, suite.family_model(family, dialect), tmp_path, cases)
-            if together is None and not request.config.getoption("thorough"):
+            if together is None and not thorough:
                 return
         failures = []
         for case in cases:

@@ -121,7 +121,7 @@ def run_eagerly(module, calls):
 
 
 def export(module, calls, folder, calibration=None, dialects=DIALECTS):
-    """Exports a module into `folder` and returns its Model in each dialect, by dialect.
+    """Exports a module, as it is, into `folder` and returns its Model in each dialect, by dialect.
 
     `calls` and `calibration` (by default the same) are lists of tuples of tensors: consecutive
     calls. The data files always have the leading axis of calls.
@@ -130,7 +130,7 @@ def export(module, calls, folder, calibration=None, dialects=DIALECTS):
 
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    save_outputs(folder / "expected.npz", stack_calls(run_eagerly(module.eval(), calls)))
+    save_outputs(folder / "expected.npz", stack_calls(run_eagerly(module, calls)))
     example = tuple(tensor.clone() for tensor in calls[0])
     program = torch.export.export(copy.deepcopy(module), example)
     models = {dialect: Model(folder, dialect) for dialect in dialects}

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import tosa_reference_model
 from tosa.DType import DType
+from tosa.Op import Op
 from tosa.TosaGraph import TosaGraph
 
 from harness import stock
@@ -33,6 +34,13 @@ def signature(tosa):
     inputs = [describe(block.Inputs(index)) for index in range(block.InputsLength())]
     outputs = [describe(block.Outputs(index)) for index in range(block.OutputsLength())]
     return inputs, outputs
+
+
+def operators(path):
+    """The names of the operators in a TOSA file, in order."""
+    names = {code: name for name, code in vars(Op).items() if name.isupper()}
+    block = TosaGraph.GetRootAs(Path(path).read_bytes()).Regions(0).Blocks(0)
+    return [names[block.Operators(index).Op()] for index in range(block.OperatorsLength())]
 
 
 def _reinterpret(arrays, types):

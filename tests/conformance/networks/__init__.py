@@ -46,7 +46,7 @@ def network_model(name, dialect="default", full_size=False):
         module, calibration, calls = getattr(builders, name)(SIZES[name][full_size], counts)
         export(module, calls, folder, calibration, dialects=(dialect,))
 
-    files = [*sorted(HERE.glob("[a-z]*.*")), HERE.parent / "harness" / "weights.py"]
-    key = SIZES[name][full_size], full_size, [file.read_text() for file in files]
+    sources = ("builders.py", "sequence.py", "vision.py", "sentences.txt", "../harness/weights.py")
+    key = SIZES[name][full_size], full_size, [(HERE / file).read_text() for file in sources]
     size = "full" if full_size else "small"
     return Model(cached_folder(f"{name}-{size}-{dialect}", key, fill), dialect)

@@ -78,7 +78,11 @@ def deit_tiny(side, counts):
 
 
 def detector(side, counts):
-    return _random(vision.Detector(side), photographs(side, counts), counts)
+    module, calibration, calls = _random(vision.Detector(side), photographs(side, counts), counts)
+    # Sixty random layers are noisy. Gentle logits leave room for the test of the shared output.
+    for branch in module.head.classes:
+        branch[-1].weight.data /= 2
+    return module, calibration, calls
 
 
 def unet(side, counts):
