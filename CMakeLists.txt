@@ -66,6 +66,12 @@ endif()
 add_executable(run-vela-output EXCLUDE_FROM_ALL tests/conformance/npu/run_vela_output.c)
 target_link_libraries(run-vela-output PRIVATE wick_simulator)
 
+# For the conformance tests, which use the ordinary build.
+if(EXISTS ${PROJECT_SOURCE_DIR}/tests/conformance)
+  add_executable(run_tosa tests/conformance/tosa_graphs/run_tosa.c)
+  target_link_libraries(run_tosa PRIVATE wick_simulator)
+endif()
+
 if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)

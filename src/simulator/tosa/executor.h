@@ -2,13 +2,14 @@
 #ifndef WICK_SIMULATOR_TOSA_EXECUTOR_H
 #define WICK_SIMULATOR_TOSA_EXECUTOR_H
 
+#include "base/pool.h"
 #include "formats/tosa/graph.h"
 
 typedef struct wick_tosa_executor wick_tosa_executor;
 
 typedef struct wick_tosa_options {
-  struct wick_thread_pool *pool; /* NULL for the calling thread alone */
-  const char *const *watched;    /* names of tensors to keep for wick_tosa_value() */
+  wick_pool *pool;            /* NULL for the calling thread alone */
+  const char *const *watched; /* names of tensors to keep for wick_tosa_value() */
   size_t watched_count;
 } wick_tosa_options;
 
