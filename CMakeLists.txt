@@ -56,6 +56,13 @@ file(CONFIGURE OUTPUT generated/wick_build.h CONTENT [[
 ]] @ONLY)
 include_directories(${PROJECT_BINARY_DIR}/generated)
 
+# The script that runs Vela is part of the library, as a list of bytes.
+set(vela_worker src/compiler/targets/vela_worker.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${vela_worker})
+file(READ ${vela_worker} worker_bytes HEX)
+string(REGEX REPLACE "(..)" "0x\\1," worker_bytes "${worker_bytes}")
+file(CONFIGURE OUTPUT generated/vela_worker.inc CONTENT "@worker_bytes@" @ONLY)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(wick ${cli_sources})

@@ -48,17 +48,21 @@ typedef struct wick_compile_options {
   bool delegate_tosa; /* leave an Ethos-U target's partitions as TOSA */
   bool no_fallback;
   bool no_reinplace;
+  bool report_html;
   bool no_cache; /* run Vela even if its result is cached */
   bool verify;   /* run the NPU binary against its TOSA */
   int threads;
+  const char *vela; /* the `vela` program, or a Python that has it; NULL to search */
 } wick_compile_options;
 
 /* Lasts until the session is closed. */
 typedef struct wick_compiled {
   const uint8_t *program; /* the .pte */
   size_t program_size;
-  const char *summary; /* a few lines for a terminal */
-  const char *report;  /* JSON */
+  const char *summary;     /* a few lines for a terminal */
+  const char *report;      /* JSON */
+  const char *report_html; /* one self-contained page, if options.report_html asked for it */
+  const char *timings;     /* a line for each stage; the only part that differs from run to run */
 } wick_compiled;
 
 wick_status wick_compile(wick_session *session, const char *model_path,

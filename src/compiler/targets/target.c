@@ -83,14 +83,30 @@ static wick_target find_target(wick_context *ctx, const char *name) {
 }
 
 static void check_vela_flag(wick_context *ctx, const char *flag) {
-  if (!flag || !flag[strspn(flag, " \t")])
-    wick_fail(ctx, WICK_BAD_OPTION, "a Vela flag is empty; leave it out");
   /* Vela accepts any unambiguous beginning of a flag. */
-  size_t length = strcspn(flag, "= ");
+  size_t length = strcspn(flag, "=");
   for (size_t i = 0; length > strlen("--") && i < WICK_COUNT(reserved_flags); i++)
     if (strncmp(flag, reserved_flags[i].flag, length) == 0)
       wick_fail(ctx, WICK_BAD_OPTION, "the Vela flag %s cannot be set: %s", reserved_flags[i].flag,
                 reserved_flags[i].advice);
+}
+
+/* "--optimise Size" is two words for Vela. None of its flags that remain to be set takes a path. */
+static wick_strings split_vela_flags(wick_context *ctx, wick_strings flags) {
+  static const char blanks[] = " \t\r\n";
+  WICK_LIST(const char *) words = {0};
+  for (size_t i = 0; i < flags.count; i++) {
+    const char *rest = flags.items[i];
+    if (!rest || !*(rest += strspn(rest, blanks)))
+      wick_fail(ctx, WICK_BAD_OPTION, "a Vela flag is empty; leave it out");
+    for (; *rest; rest += strspn(rest, blanks)) {
+      const char *word = wick_substring(ctx, rest, strcspn(rest, blanks));
+      check_vela_flag(ctx, word);
+      WICK_PUSH(ctx, &words, word);
+      rest += strlen(word);
+    }
+  }
+  return (wick_strings){words.items, words.count};
 }
 
 wick_target wick_target_parse(wick_context *ctx, const wick_compile_spec *spec) {
@@ -101,12 +117,11 @@ wick_target wick_target_parse(wick_context *ctx, const wick_compile_spec *spec) 
         ctx, WICK_BAD_OPTION,
         "target '%s' does not use Vela; leave out Vela's settings, or choose an Ethos-U target",
         target.name);
-  for (size_t i = 0; i < spec->vela_flags.count; i++)
-    check_vela_flag(ctx, spec->vela_flags.items[i]);
 
   wick_compile_spec defaults = target.spec;
   target.spec = *spec;
   target.spec.target = target.name;
+  target.spec.vela_flags = split_vela_flags(ctx, spec->vela_flags);
   target.spec.system_config = spec->system_config ? spec->system_config : defaults.system_config;
   target.spec.memory_mode = spec->memory_mode ? spec->memory_mode : defaults.memory_mode;
   return target;

@@ -24,6 +24,8 @@ typedef struct wick_vela_tensor {
   int32_t element_size, offset, region;
 } wick_vela_tensor;
 
+typedef WICK_LIST(wick_vela_tensor) wick_vela_tensors;
+
 /* One NPU operation. A TOSA operator may give several, or be fused into another's. */
 typedef struct wick_vela_layer {
   int64_t tosa_operator; /* an index in the block, constants counted; -1 if Vela does not say */
@@ -34,10 +36,13 @@ typedef struct wick_vela_result {
   const char *failure; /* NULL on success */
   wick_bytes commands, weights;
   /* In the graph's order, but Vela drops an input that nothing reads. */
-  WICK_LIST(wick_vela_tensor) inputs, outputs;
+  wick_vela_tensors inputs, outputs;
   int64_t scratch_bytes;
   int64_t fast_scratch_bytes; /* 0 unless the memory mode has a separate cache */
   bool scratch_in_sram;
+  /* What Vela aimed at. Unless scratch is in SRAM, the memory mode's own is the cache's real size,
+   * which a job must not exceed. */
+  int64_t arena_cache_size;
 
   /* Vela's estimates and its count of each memory. */
   int64_t cycles, macs, clock_hz;
@@ -46,16 +51,16 @@ typedef struct wick_vela_result {
 } wick_vela_result;
 
 /* Starts Vela and returns at once, so call it before other work, which then hides Vela's start-up.
- * It ends with `ctx`. At most `threads` jobs run at a time; 0 means one for each processor. */
-wick_vela *wick_vela_start(wick_context *ctx, const wick_target *target, int threads,
-                           bool use_cache);
+ * It ends with `ctx`. Of `options`, it reads vela, threads and no_cache. */
+wick_vela *wick_vela_start(wick_context *ctx, const wick_target *target,
+                           const wick_compile_options *options);
 
 /* Returns a result for each job. They belong to `ctx`. */
 wick_vela_result *wick_vela_run(wick_context *ctx, wick_vela *vela, const wick_vela_job *jobs,
                                 size_t count);
 
-/* "5.2.0" */
-const char *wick_vela_version(const wick_vela *vela);
+/* "5.2.0". Waits until Vela has started. */
+const char *wick_vela_version(wick_vela *vela);
 
 /* The payload of an EthosUBackend delegate. */
 wick_bytes wick_vela_pack(wick_context *ctx, const wick_vela_result *result);

@@ -1,0 +1,220 @@
+"""Runs Vela for Wick, in the Python that Vela is installed in. The build embeds this file.
+
+Vela is imported once. Each job then runs in a fork, so that it starts from the state that the
+`vela` command starts from, and a crash ends that job alone. Vela's own main() reads the flags.
+
+Messages go both ways on descriptor 0; vela_worker.h lists their fields. When Wick's end closes, for
+whatever reason, the jobs are killed and the worker exits. No file is written unless Wick asks.
+"""
+
+import io
+import os
+import select
+import struct
+import sys
+
+SIGKILL = 9
+
+# Most of Vela's start-up goes on numpy and on its older compiler, which a TOSA file never reaches.
+# In the versions where that has been checked, stand-ins take their place.
+LEAN_VERSIONS = ("5.1.", "5.2.")
+UNUSED_MODULES = """_version api compiler_driver debug_database model_reader rawdata_writer
+    stats_writer tflite.Model tflite_supported_operators tflite_writer tosa_supported_operators
+    ethos_u55_regs.ethos_u55_regs operation shape4d data_type scheduler hillclimb_allocation
+    npu_performance"""
+
+
+class StandIn(int):
+    """Accepts any use. It reads as 1, the default of each setting that Vela keeps in an array."""
+
+    def itself(self, *arguments: object, **keywords: object) -> "StandIn":
+        return self
+
+    __getattr__ = __call__ = __getitem__ = __setitem__ = itself
+    __iter__ = None  # or it would never end
+
+
+def stand_in_for_unused_modules() -> None:
+    import enum
+
+    for name in ["numpy", "flatbuffers", "uuid", "glob"]:
+        sys.modules.setdefault(name, StandIn(1))
+    for name in UNUSED_MODULES.split():
+        sys.modules["ethosu.vela." + name] = StandIn(1)
+    strategy = enum.Enum("OptimizationStrategy", "Size Performance")
+    strategy.__str__ = lambda self: self.name
+    sys.modules["ethosu.vela.scheduler"].OptimizationStrategy = strategy
+
+
+def encode(fields: list[bytes]) -> bytes:
+    return b"".join([integers([len(fields), *map(len, fields)]), *fields])
+
+
+def integers(values: list[int]) -> bytes:
+    return struct.pack(f"={len(values)}q", *values)
+
+
+def receive() -> list[bytes]:
+    def read(size: int) -> bytes:
+        data = sys.stdin.buffer.read(size)
+        if len(data) < size:
+            os._exit(0)
+        return data
+
+    (count,) = struct.unpack("=q", read(8))
+    return [read(size) for size in struct.unpack(f"={count}q", read(8 * count))]
+
+
+def send(descriptor: int, data: bytes) -> None:
+    with open(descriptor, "wb", closefd=False) as stream:
+        stream.write(data)
+
+
+def totals(arch, model) -> list[int]:
+    """The figures of Vela's summary, in the order of vela.c."""
+    report = model.perf_report
+    used = {name.lower(): memory.peakUsage for name, memory in report.memories.items()}
+    sram, flash = used.get("sram", 0), used.get("onchipflash", 0) + used.get("offchipflash", 0)
+    if arch.permanent_storage_mem_area.name == "OnChipFlash" and "onchipflash" not in used:
+        sram, flash = sram - report.readOnlyPeakUsage, flash + report.readOnlyPeakUsage
+    scratch_in_sram = arch.feature_map_storage_mem_area.name == "Sram"
+    scratch = [model.scratch.size, model.scratch_fast.size, scratch_in_sram, arch.arena_cache_size]
+    speed = [report.totalCycles, report.macCount, int(arch.core_clock)]
+    return [*scratch, *speed, sram, used.get("dram", 0), flash]
+
+
+def tensors(listed) -> list[int]:
+    return [n for t in listed for n in (*t.shape, t.element_size, t.address, t.region)]
+
+
+def layers(database) -> list[int]:
+    tables = database.tables
+
+    def columns(name: str, *wanted: str) -> list[list[int]]:
+        table = tables[name]
+        places = [table.header.index(column) for column in wanted]
+        return [[int(row[place]) for place in places] for row in table.data]
+
+    if "perf" not in tables:
+        return []
+    operators = dict(columns("source", "id", "ext_key"))
+    rows = columns("perf", "source_id", "op_cycles", "mac_count", "staging_usage")
+    return [n for source, *figures in rows for n in (operators.get(source, -1), *figures)]
+
+
+def substitute_config(vela, config: bytes) -> None:
+    """Makes each .ini that Vela opens read as `config`."""
+
+    def open_config(path: str, mode: str = "r", **keywords: str):
+        if not path.endswith(".ini"):
+            return open(path, mode, **keywords)
+        return io.BytesIO(config) if "b" in mode else io.StringIO(config.decode())
+
+    vela.open = sys.modules["configparser"].open = open_config
+
+
+def compile_job(vela, job: list[bytes]) -> list[bytes]:
+    tosa, config, kept_file, *flags = job
+    write_files, result = vela.process_regor, []
+
+    def process(arch, path: str, accelerator: str, system: str, options: str, *rest) -> None:
+        model = vela.regor.compile(accelerator, tosa, "TOSA", system, options=options, verbose=True)
+        tables = totals(arch, model), tensors(model.inputs), tensors(model.outputs)
+        result.extend([model.command_stream, model.read_only.data, *map(integers, tables)])
+        result.append(integers(layers(model.opt_database)))
+        if kept_file:
+            vela.regor.compile = lambda *arguments, **keywords: model
+            write_files(arch, path, accelerator, system, options, *rest)
+
+    vela.process_regor = process
+    if config:
+        substitute_config(vela, config)
+    path = os.path.abspath(os.fsdecode(kept_file)) if kept_file else "/graph.tosa"
+    vela.main([*map(os.fsdecode, flags), f"--output-dir={os.path.dirname(path)}", path])
+    if not result:
+        raise ValueError("a Vela flag kept it from compiling")
+    return result
+
+
+def run_forked(vela, job: list[bytes], descriptor: int) -> None:
+    """Writes Vela's output, then a message and that message's size."""
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    os.close(0)
+    try:
+        fields = [b"", *compile_job(vela, job)]
+    except SystemExit:
+        fields = [b"a Vela flag is wrong"]
+    except Exception as error:
+        sys.excepthook(*sys.exc_info())
+        fields = [(str(getattr(error, "data", error)) or repr(error)).encode(errors="replace")]
+    sys.stdout.flush()
+    sys.stderr.flush()
+    message = encode(fields)
+    send(1, message + integers([len(message)]))
+    os._exit(0)
+
+
+def reply(output: bytes, status: int) -> bytes:
+    if status:
+        cause = f"signal {os.WTERMSIG(status)}" if os.WIFSIGNALED(status) else "an early exit"
+        return encode([output]) + encode([f"it crashed with {cause}".encode()])
+    start = len(output) - 8 - struct.unpack("=q", output[-8:])[0]
+    return encode([output[:start]]) + output[start:-8]
+
+
+def run_batch(vela, jobs: list[list[bytes]], width: int) -> None:
+    running, replies, started, answered = {}, {}, 0, 0
+    try:
+        while answered < len(jobs):
+            while started < len(jobs) and len(running) < width:
+                readable, writable = os.pipe()
+                pid = os.fork()
+                if pid == 0:
+                    try:
+                        run_forked(vela, jobs[started], writable)
+                    finally:
+                        os._exit(1)
+                os.close(writable)
+                running[readable] = (started, pid, [])
+                started += 1
+            for ready in select.select([0, *running], [], [])[0]:
+                if ready == 0:
+                    sys.exit()
+                index, pid, chunks = running[ready]
+                chunks.append(os.read(ready, 1 << 16))
+                if not chunks[-1]:
+                    del running[ready]
+                    os.close(ready)
+                    replies[index] = reply(b"".join(chunks), os.waitpid(pid, 0)[1])
+            while answered in replies:
+                send(0, replies.pop(answered))
+                answered += 1
+    finally:
+        for _, pid, _ in running.values():
+            os.kill(pid, SIGKILL)
+            os.waitpid(pid, 0)
+
+
+def main() -> None:
+    sys.path[:] = filter(None, sys.path)  # nothing is imported from the user's current folder
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
+    from ethosu import regor
+
+    version = regor.__version__.strip('"')
+    if sys.argv[1] == "lean" and version.startswith(LEAN_VERSIONS):
+        stand_in_for_unused_modules()
+    from ethosu.vela import vela
+
+    with open(
+        os.path.join(vela.architecture_features.CONFIG_FILES_PATH, "Arm/vela.ini"), "rb"
+    ) as f:
+        arm_config = f.read()
+    core = os.stat(regor.__file__)
+    send(0, encode([version.encode(), integers([core.st_size, core.st_mtime_ns]), arm_config]))
+    while True:
+        count, width = struct.unpack("=2q", receive()[0])
+        run_batch(vela, [receive() for _ in range(count)], width)
+
+
+main()
