@@ -45,7 +45,7 @@ static void check_versions(const wick_pt2_reader *r, const json_t *root) {
     wick_fail(r->ctx, WICK_UNSUPPORTED,
               "'%s' has version %" PRId64
               " of the export format, and Wick reads version %d; export "
-              "it with torch 2.9 to 2.13",
+              "it with torch 2.9 to 2.15",
               r->path, major, SCHEMA_MAJOR);
   const wick_zip_member *order = wick_map_get(&r->members, "byteorder");
   if (order && order->size < 16 &&
