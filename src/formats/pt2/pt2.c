@@ -151,6 +151,9 @@ const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path) {
   wick_pt2_read_graph(&r, wick_pt2_field(&r, module, "graph", JSON_OBJECT), &model->graph);
   read_signature(&r, wick_pt2_field(&r, module, "signature", JSON_OBJECT), model);
   read_ranges(&r, json_object_get(root, "range_constraints"), model);
+  const json_t *guards = json_object_get(root, "guards_code");
+  for (size_t i = 0; i < json_array_size(guards); i++)
+    WICK_PUSH(ctx, &model->guards, wick_pt2_string(&r, json_array_get(guards, i)));
   wick_context_destroy(scratch);
   return model;
 }

@@ -122,6 +122,7 @@ typedef struct wick_pt2 {
   const wick_pt2_input *inputs;   /* one for each of graph.inputs */
   const wick_pt2_output *outputs; /* one for each of graph.outputs */
   WICK_LIST(wick_pt2_range) ranges;
+  WICK_LIST(const char *) guards; /* in Python: what the export assumed of the inputs */
 } wick_pt2;
 
 /* Any other kind of file is refused with advice. */

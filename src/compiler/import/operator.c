@@ -1,0 +1,142 @@
+/* Imports one operator: expands it, checks its results, and gives them their aliasing. */
+#include "base/text.h"
+#include "compiler/import/importer.h"
+#include "compiler/passes/functionalize.h"
+
+/* Merges axes that are walked as one, and drops those of length 1. Two layouts then are equal
+ * exactly if they visit the same addresses in the same order. */
+static wick_strided_type coalesced(wick_strided_type layout) {
+  wick_strided_type merged = {{layout.type.dtype}, .offset = layout.offset};
+  int rank = 0;
+  for (int axis = 0; axis < layout.type.shape.rank; axis++) {
+    int64_t size = layout.type.shape.dims[axis], stride = layout.strides.dims[axis], span;
+    if (size == 1)
+      continue;
+    if (rank > 0 && !__builtin_mul_overflow(size, stride, &span) &&
+        merged.strides.dims[rank - 1] == span)
+      size *= merged.type.shape.dims[--rank];
+    merged.type.shape.dims[rank] = size;
+    merged.strides.dims[rank++] = stride;
+  }
+  merged.type.shape.rank = merged.strides.rank = rank;
+  return merged;
+}
+
+static bool same_layout(wick_strided_type a, wick_strided_type b) {
+  return wick_type_equal(a.type, b.type) && wick_shape_equal(a.strides, b.strides) &&
+         a.offset == b.offset;
+}
+
+/* reshape(), contiguous() and to() copy only if they must, and then the layout changes. */
+static bool is_view(wick_aten_call *call, const wick_step *step, const wick_pt2_arg *result) {
+  if (step->aliasing == WICK_FRESH || step->node->inputs.count == 0 ||
+      step->node->inputs.items[0].kind != WICK_PT2_TENSOR || result->kind != WICK_PT2_TENSOR)
+    return false;
+  if (step->aliasing == WICK_ALIASES)
+    return true;
+  if (wick_aten_bool(call, "copy", false))
+    return false;
+  wick_strided_type from = wick_scope_layout(call->args->scope, step->node->inputs.items[0].text);
+  wick_strided_type to = wick_scope_layout(call->args->scope, result->text);
+  if (!wick_shape_is_valid(from.type.shape))
+    return false;
+  return wick_aten_has(call, "memory_format") ? same_layout(from, to)
+                                              : same_layout(coalesced(from), coalesced(to));
+}
+
+static void bind_view(wick_scope *scope, const wick_pt2_arg *name, wick_node *view,
+                      wick_node *source) {
+  const wick_node *owner = wick_owner_of(source);
+  if (wick_owner_of(view) != owner && wick_is_writable(owner)) {
+    view = wick_copy(scope->b, view);
+    if (wick_size(view) > 0)
+      WICK_PUSH(scope->importer->scratch, &scope->importer->snapshots,
+                (wick_snapshot){view, owner});
+  }
+  wick_scope_bind(scope, name, view);
+}
+
+static void overwrite(wick_scope *scope, wick_node *target, wick_node *value) {
+  const wick_node *owner = wick_owner_of(target);
+  if (wick_size(target) == 0)
+    return;
+  if (!wick_is_writable(owner))
+    wick_import_damaged(scope, "it writes to a constant");
+  WICK_EACH(snapshot, scope->importer->snapshots) {
+    if (snapshot->copy == owner)
+      WICK_REFUSE(scope, "Wick cannot write through this kind of view; use slices or indices");
+    snapshot->outdated |= snapshot->source == owner;
+  }
+  wick_store(scope->b, target, value);
+}
+
+static void require_all_asked(wick_aten_call *call) {
+  const wick_pt2_node *node = call->args->node;
+  wick_aten_ignore(call, "device layout pin_memory memory_format non_blocking copy out");
+  for (size_t i = 0; i < node->inputs.count; i++)
+    if (!call->args->asked[i] && node->inputs.items[i].kind != WICK_PT2_NONE)
+      WICK_REFUSE(call->args->scope,
+                  "%s is not supported with the argument '%s'; write this step without it",
+                  node->origin.op, node->inputs.items[i].name);
+}
+
+static void bind_result(wick_aten_call *call, const wick_step *step, const wick_pt2_arg *name,
+                        wick_node *result, wick_type recorded) {
+  wick_scope *scope = call->args->scope;
+  wick_context *ctx = scope->b->ctx;
+  if (!result)
+    WICK_REFUSE(scope, "the result '%s' of %s is not supported; do without it", name->text,
+                step->node->origin.op);
+  if (step->target) /* eq_() leaves its answer in floats */
+    result = wick_cast(scope->b, result, recorded.dtype);
+  if (!wick_type_equal(result->type, recorded))
+    WICK_REFUSE(scope,
+                "%s gives %s in Wick but %s in the file, which is damaged or shows a bug in "
+                "Wick",
+                step->node->origin.op, wick_type_text(ctx, result->type),
+                wick_type_text(ctx, recorded));
+
+  /* An `out` of another shape is given new memory. */
+  wick_node *target = step->target ? wick_scope_value(scope, step->target) : NULL;
+  if (target && wick_type_equal(target->type, recorded)) {
+    overwrite(scope, target, result);
+    wick_scope_bind(scope, name, target);
+  } else if (is_view(call, step, name)) {
+    bind_view(scope, name, result, wick_scope_value(scope, &step->node->inputs.items[0]));
+  } else {
+    wick_scope_bind_fresh(scope, name, result);
+  }
+}
+
+void wick_import_operator(wick_scope *scope, const wick_step *step) {
+  wick_context *scratch = scope->importer->scratch;
+  const wick_pt2_node *node = step->node;
+  wick_pt2_args names = wick_flatten_args(scratch, node->outputs);
+  if (names.count == 0)
+    wick_import_damaged(scope, "an operator has no result");
+  wick_type *types = WICK_NEW(scratch, wick_type, names.count);
+  bool *used = WICK_NEW(scratch, bool, names.count);
+  for (size_t i = 0; i < names.count; i++) {
+    const wick_pt2_arg *name = &names.items[i];
+    if (name->kind != WICK_PT2_TENSOR && i > 0)
+      continue;
+    types[i] = wick_scope_type(scope, name);
+    used[i] = name->text && (wick_map_get(&scope->plan->used, name->text) || (step->target && !i));
+  }
+
+  struct wick_aten_args args = {scope, node, WICK_NEW(scratch, bool, node->inputs.count)};
+  wick_aten_call call = {
+      scope->b, step->op, types, (int)names.count, WICK_NEW(scratch, wick_node *, names.count),
+      used,     &args};
+  const wick_aten_op *positioned = wick_positioned_by_data(&call, step->name);
+  call.op = positioned ? positioned : step->op;
+  wick_node *first = call.op->expand(&call);
+  call.results[0] = first;
+  if (step->target)
+    args.asked[step->target - node->inputs.items] = true;
+  require_all_asked(&call);
+
+  for (size_t i = 0; i < names.count; i++)
+    if (used[i])
+      bind_result(&call, step, &names.items[i], call.results[i], types[i]);
+}
