@@ -164,7 +164,7 @@ static void follow_dma(const checker *c, const wick_npu_operation *op) {
 static bool is_in_place(const wick_npu_operation *op, const wick_npu_map *input) {
   const wick_npu_map *ofm = &op->ofm;
   const wick_window *w = &op->window;
-  return op->function <= WICK_NPU_AVERAGE_POOL && w->height == 1 && w->width == 1 &&
+  return op->function <= WICK_NPU_REDUCE_SUM && w->height == 1 && w->width == 1 &&
          w->stride_y == 1 && w->stride_x == 1 && !op->padded && !op->upscale &&
          wick_dtype_size(input->type) == wick_dtype_size(ofm->type) && input->depth == ofm->depth &&
          (ofm->height == 1 || input->row == ofm->row) &&

@@ -342,9 +342,9 @@ static void decode_convolution(decoder *d, wick_npu_operation *op) {
     wick_npu_unsupported(d->loader, "a convolution with a global scale");
   if (field(d, NPU_KERNEL_STRIDE, 5, 1))
     wick_npu_unsupported(d->loader, "a kernel decomposed into 4x4 parts");
-  /* Sums are exact here, which they would not be in a narrower accumulator. */
-  if (value_of(d, NPU_ACC_FORMAT) != (op->ifm.type == WICK_I16 ? ACC_40 : ACC_32))
-    wick_npu_unsupported(d->loader, "an ACC_FORMAT that does not match the IFM's type");
+  if (value_of(d, NPU_ACC_FORMAT) > ACC_40)
+    wick_npu_unsupported(d->loader, "a floating-point accumulator");
+  op->accumulator_bits = value_of(d, NPU_ACC_FORMAT) == ACC_40 ? 40 : 32;
   op->part_kernel_first = field(d, NPU_KERNEL_STRIDE, 2, 1);
   op->block_depth = value_of(d, NPU_OFM_BLK_DEPTH_M1) + 1;
   if (op->block_depth % d->model->micro_block_depth)

@@ -121,6 +121,7 @@ typedef struct wick_npu_operation {
   bool padded, per_channel;
   bool part_kernel_first; /* with `block_depth`, gives the order of the weights */
   int block_depth;
+  int accumulator_bits;
   wick_npu_streams weights, scales;
   const wick_npu_layer *layer;
 

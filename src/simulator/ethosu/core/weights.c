@@ -168,6 +168,27 @@ static bool decode_weights(layer_decoder *d, const wick_npu_operation *op, wick_
   return weights;
 }
 
+/* Sums are exact here, and what an NPU does when its accumulator overflows is not known. */
+static bool check_accumulator(wick_npu_loader *loader, const wick_npu_operation *op,
+                              const wick_int_conv *conv) {
+  const wick_filter *f = &conv->filter;
+  int64_t largest_input = (op->ifm.type == WICK_I16 ? 32768 : 255);
+  int64_t limit = (INT64_C(1) << (op->accumulator_bits - 1)) / largest_input;
+  int taps = f->window.height * f->window.width * (f->inputs / f->groups);
+  ptrdiff_t step = f->groups > 1 ? f->strides.x : 1;
+  for (int output = 0; output < f->outputs && taps >= limit / 256; output++) {
+    int64_t sum = 0;
+    for (int i = 0; i < taps; i++) {
+      int64_t weight =
+          wick_load_int(f->weights, conv->weight_type, output * f->strides.output + i * step);
+      sum += weight < 0 ? -weight : weight;
+    }
+    if (sum >= limit)
+      return wick_npu_unsupported(loader, "a convolution that can overflow its accumulator");
+  }
+  return true;
+}
+
 /* An entry is a bias of 40 bits, a multiplier of 32 and a shift of 6. */
 static bool decode_scales(wick_npu_loader *loader, const wick_npu_operation *op,
                           wick_int_conv *conv) {
@@ -213,9 +234,10 @@ static bool same_layer(const wick_npu_operation *a, const wick_npu_operation *b)
   return same_streams(&a->weights, &b->weights) && same_streams(&a->scales, &b->scales) &&
          a->function == b->function && !memcmp(&a->window, &b->window, sizeof a->window) &&
          a->part_kernel_first == b->part_kernel_first && a->block_depth == b->block_depth &&
-         same_values(&a->ifm, &b->ifm) && same_values(&a->ofm, &b->ofm) &&
-         a->scale.rounding == b->scale.rounding && a->activation.min == b->activation.min &&
-         a->activation.max == b->activation.max && a->activation.table == b->activation.table &&
+         a->accumulator_bits == b->accumulator_bits && same_values(&a->ifm, &b->ifm) &&
+         same_values(&a->ofm, &b->ofm) && a->scale.rounding == b->scale.rounding &&
+         a->activation.min == b->activation.min && a->activation.max == b->activation.max &&
+         a->activation.table == b->activation.table &&
          a->activation.first_entry == b->activation.first_entry;
 }
 
@@ -235,7 +257,8 @@ static const wick_npu_layer *layer_of(layer_decoder *d, const wick_npu_operation
   d->latest = layer;
   const wick_npu_platform *platform = d->loader->platform;
   if (decode_scales(d->loader, op, &layer->conv) && op->function >= WICK_NPU_CONV &&
-      decode_weights(d, op, &layer->conv) && platform->kernels)
+      decode_weights(d, op, &layer->conv) && check_accumulator(d->loader, op, &layer->conv) &&
+      platform->kernels)
     layer->packed = platform->kernels->pack(platform->user, &layer->conv);
   return layer;
 }
