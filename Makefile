@@ -3,9 +3,11 @@ WICK_TOOLS ?= $(HOME)/.cache/wick
 export WICK_TOOLS
 JOBS ?= $(shell nproc)
 ORACLES = "$(WICK_TOOLS)/oracles/bin/python"
+SEEDS ?= 0:2000
+OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build demo test conformance lint format clean
+.PHONY: build demo test conformance sweep operator-table bench lint format clean
 
 build:
 	@scripts/setup build
@@ -29,6 +31,19 @@ conformance: build
 	@scripts/setup firmware oracles
 	@cmake --build build --target run-vela-output
 	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
+
+sweep: build
+	@scripts/setup oracles
+	$(ORACLES) -m pytest -n $(JOBS) --thorough --seeds $(SEEDS) \
+	  $(patsubst %,tests/conformance/test_%.py,random_graphs operators models networks)
+
+operator-table: build
+	@scripts/setup oracles
+	PYTHONPATH=tests/conformance $(ORACLES) -m operators.table
+
+bench: build
+	@scripts/setup oracles
+	PYTHONPATH=tests/conformance $(ORACLES) bench/peers.py $(OPTIONS)
 
 lint:
 	@scripts/setup build test lint

@@ -1,13 +1,11 @@
 """Settings that every conformance test shares. The helpers are in harness/."""
 
-import os
+import importlib
 
 import pytest
 
-# The tests run one to a core, and forking is only safe while PyTorch has started no threads.
-os.environ["OMP_NUM_THREADS"] = "1"
-
 pytest.register_assert_rewrite("harness")
+importlib.import_module("harness")  # before any test imports PyTorch
 
 
 def pytest_addoption(parser):

@@ -7,7 +7,8 @@ from harness.metrics import assert_sqnr
 from harness.model import DIALECTS
 from networks import SIZES, network_model
 
-NETWORKS = [name for name in SIZES if name not in ("mobilenet_v2", "resnet18")]  # in test_models.py
+# The first two are in test_models.py, and the last is for the accuracy benchmark.
+NETWORKS = [name for name in SIZES if name not in ("mobilenet_v2", "resnet18", "dinov2_small")]
 # Decomposing a network takes seconds, so only these are tried in both dialects unless --thorough.
 ALWAYS_IN_BOTH = ("mobilenet_v3_small", "unet", "conformer", "gru", "llama")
 # Deep stacks of batch norms with random weights amplify rounding, and a BERT needs 16 bits, so no

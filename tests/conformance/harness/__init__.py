@@ -13,3 +13,8 @@ checks     the judgements that most suites make of a model
 
 Importing PyTorch takes seconds, so modules import it only in the functions that need it.
 """
+
+import os
+
+# Forking is only safe while PyTorch has started no threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")

@@ -54,13 +54,14 @@ class Lowered:
         ]
 
 
-def lower(program, calibration, target):
+def lower(program, calibration, target, quant="a8w8"):
     """Quantizes an ExportedProgram on a list of calls, and delegates it to an Ethos-U."""
     import torch
     from ethosu.vela import vela
     from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
     from executorch.backends.arm.quantizer import (
         EthosUQuantizer,
+        get_symmetric_a16w8_quantization_config,
         get_symmetric_quantization_config,
     )
     from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
@@ -69,7 +70,10 @@ def lower(program, calibration, target):
     __import__("executorch.kernels.quantized")
     specification = EthosUCompileSpec(target, *SYSTEMS[target.split("-")[1]])
     quantizer = EthosUQuantizer(specification)
-    quantizer.set_global(get_symmetric_quantization_config())
+    wide = quant == "a16w8"
+    quantizer.set_global(
+        get_symmetric_a16w8_quantization_config() if wide else get_symmetric_quantization_config()
+    )
     prepared = prepare_pt2e(program.module(check_guards=False), quantizer)
     with torch.no_grad():
         for call in calibration:

@@ -1,7 +1,7 @@
 """Whole networks, for the conformance tests and the benchmarks.
 
 Tests take the smallest input that keeps a network's character; benchmarks take the usual one.
-All weights are random but those of resnet18 and minilm, which come from Hugging Face.
+All weights are random but those of resnet18, minilm and dinov2_small, which come from Hugging Face.
 """
 
 from pathlib import Path
@@ -30,6 +30,7 @@ SIZES = {
     "gru": (8, 25),
     "minilm": (12, 32),
     "llama": (16, 64),
+    "dinov2_small": (56, 112),
 }
 
 

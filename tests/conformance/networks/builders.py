@@ -11,6 +11,7 @@ from torchvision.transforms import v2
 from networks import sequence, vision
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+IMAGENET = v2.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 
 class Counts(NamedTuple):
@@ -18,8 +19,13 @@ class Counts(NamedTuple):
     test: int
 
 
-def photographs(side, counts):
-    """Random crops of scikit-learn's two sample photographs, each with mean 0 and variance 1."""
+def standardise(image):
+    """Random weights are fitted to a few images, and would blow up on a much brighter one."""
+    return (image - image.mean()) / image.std()
+
+
+def photographs(side, counts, normalise=standardise):
+    """Random crops of scikit-learn's two sample photographs."""
     from sklearn.datasets import load_sample_images
 
     sources = [torch.tensor(image).permute(2, 0, 1) / 255 for image in load_sample_images().images]
@@ -27,7 +33,7 @@ def photographs(side, counts):
         [
             v2.RandomResizedCrop(side, scale=(0.2, 1)),
             v2.RandomHorizontalFlip(),
-            lambda image: (image - image.mean()) / image.std(),
+            normalise,
         ]
     )
     return torch.stack([crop(sources[index % 2]) for index in range(sum(counts))])
@@ -67,7 +73,14 @@ def resnet18(side, counts):
     import timm
 
     module = timm.create_model("resnet18.a1_in1k", pretrained=True)
-    return _split(module, counts, photographs(side, counts))
+    return _split(module, counts, photographs(side, counts, IMAGENET))
+
+
+def dinov2_small(side, counts):
+    from transformers import AutoModel
+
+    module = vision.ImageEncoder(AutoModel.from_pretrained("facebook/dinov2-small"), side)
+    return _split(module, counts, photographs(side, counts, IMAGENET))
 
 
 def deit_tiny(side, counts):

@@ -135,3 +135,17 @@ class UNet(nn.Module):
         for level in reversed(range(len(skips))):
             x = self.merge[level](torch.cat([skips[level], self.up[level](x)], 1))
         return self.leave(x)
+
+
+class ImageEncoder(nn.Module):
+    """DINOv2's class token, with its position embeddings resized once and not on each call."""
+
+    def __init__(self, vit, side):
+        super().__init__()
+        self.vit = vit
+        tokens = torch.empty(1, 1 + (side // vit.config.patch_size) ** 2, vit.config.hidden_size)
+        positions = vit.embeddings.interpolate_pos_encoding(tokens, side, side)
+        vit.embeddings.position_embeddings = nn.Parameter(positions.detach().contiguous())
+
+    def forward(self, image):
+        return self.vit(image).pooler_output

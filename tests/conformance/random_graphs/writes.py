@@ -40,7 +40,7 @@ class WriteWriter(Writer):
         self.names.append(name)
 
     def operand(self, shape):
-        """A fresh tensor of that shape: PyTorch does not define a write that overlaps its source."""
+        """A fresh tensor, as PyTorch does not define a write that overlaps its source."""
         fits = [
             name for name in self.names if self.value(name).numel() >= torch.Size(shape).numel()
         ]
