@@ -40,7 +40,8 @@ typedef enum wick_rt_status {
   /* Later. */
   WICK_RT_BAD_CALL,      /* not loaded, no such input or output, or nothing to wait for */
   WICK_RT_KERNEL_FAILED, /* on its data, such as an index out of range */
-  WICK_RT_BACKEND_FAILED
+  WICK_RT_BACKEND_FAILED,
+  WICK_RT_LOOP_LIMIT
 } wick_rt_status;
 
 const char *wick_rt_status_text(wick_rt_status status);
@@ -79,6 +80,7 @@ typedef struct wick_rt_config {
   /* Inputs and outputs live in scratch and are never copied. For a program that is one NPU call. */
   bool io_in_scratch;
   bool skip_checksum; /* which reads the whole program once, at load */
+  uint32_t loop_limit; /* the most backward jumps in one run, or 0 for any number */
 } wick_rt_config;
 
 /* Private, and here only so that a method can be allocated statically. */
@@ -107,8 +109,10 @@ typedef struct wick_rt_method {
   wick_rt_file file;
   wick_fb_table plan;
   wick_fb_vector values, instructions;
-  union wick_rt_slot *slots;
+  struct wick_rt_slot *slots;
+  uint32_t loops;
   uint8_t phase, status;
+  bool has_arena;
   struct {
     uint64_t bases[3];
     size_t sizes[3];

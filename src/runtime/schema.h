@@ -6,8 +6,9 @@
 #include <stdint.h>
 
 #define WICK_PTE_IDENTIFIER "ET12"
+#define WICK_PTE_HEADER_PLACE 8
 #define WICK_PTE_HEADER_MAGIC "eh00"
-#define WICK_PTE_TRAILER_MAGIC "wickcrc1"
+#define WICK_PTE_TRAILER_MAGIC "wicksum1"
 
 /* Follows the identifier, in a file that has segments. Older files lack the last field. */
 typedef struct wick_pte_header {
@@ -19,7 +20,7 @@ typedef struct wick_pte_header {
 /* Wick's own: ends the segment data, outside any segment. */
 typedef struct wick_pte_trailer {
   char magic[8];
-  uint32_t checksum; /* the CRC-32 of all that comes before the trailer */
+  uint32_t checksum; /* wick_rt_checksum() of all that comes before the trailer */
 } wick_pte_trailer;
 
 typedef enum wick_pte_kind {

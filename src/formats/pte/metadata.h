@@ -8,6 +8,7 @@
 
 #include "base/list.h"
 #include "base/tensor.h"
+#include "formats/json.h"
 #include "wick/compile.h"
 
 #define WICK_METADATA_KEY "wick.metadata"
@@ -45,8 +46,12 @@ typedef struct wick_pte_metadata {
 /* The port's type in the PyTorch model. */
 wick_type wick_port_exported_type(const wick_pte_port *port);
 
+/* Whether the program holds it just as the PyTorch model does. */
+bool wick_port_is_as_exported(const wick_pte_port *port);
+
 /* To and from JSON, without `layers`. */
+void wick_metadata_to_json(wick_context *ctx, const wick_pte_metadata *metadata, json_t *object);
 wick_bytes wick_metadata_encode(wick_context *ctx, const wick_pte_metadata *metadata);
-wick_pte_metadata wick_metadata_decode(wick_context *ctx, wick_bytes json);
+wick_pte_metadata wick_metadata_decode(wick_context *ctx, const char *file_name, wick_bytes json);
 
 #endif

@@ -6,6 +6,7 @@
 #ifndef WICK_FORMATS_PTE_WRITER_H
 #define WICK_FORMATS_PTE_WRITER_H
 
+#include "base/map.h"
 #include "formats/pte/metadata.h"
 #include "runtime/schema.h"
 
@@ -15,8 +16,7 @@ typedef int32_t wick_pte_id;
 
 typedef struct wick_pte_value {
   wick_pte_kind kind;
-  int64_t integer; /* also a bool */
-  double real;
+  int64_t bits; /* of a scalar */
   const void *items; /* a string, or a list as the file holds it */
   size_t count;
   wick_tensor tensor; /* the data is a constant's, a planned tensor's initial value, or NULL */
@@ -58,6 +58,7 @@ typedef struct wick_pte {
   /* The arena's size is `metadata.arena_size`, raised if need be to hold every planned tensor. Its
    * inputs and outputs parallel those above; left empty, they are input_0, output_0, ... as is. */
   wick_pte_metadata metadata;
+  wick_map scalars; /* private */
 } wick_pte;
 
 wick_pte_id wick_pte_none(wick_pte *pte);
@@ -87,7 +88,7 @@ void wick_pte_call_kernel(wick_pte *pte, const char *name, const char *overload,
 void wick_pte_call_delegate(wick_pte *pte, wick_pte_delegate delegate, const wick_pte_id *args,
                             size_t count);
 /* `to` becomes an alias of `from`, which has the same type. Nothing is copied. A program with a
- * move needs 8 more bytes of arena for each of its values; `aten::copy_` needs none. */
+ * move needs 16 more bytes of arena for each of its values; `aten::copy_` needs none. */
 void wick_pte_move(wick_pte *pte, wick_pte_id from, wick_pte_id to);
 /* Jumps if a bool, or any element of a bool tensor, is false. Returns the jump's own index. */
 size_t wick_pte_jump_if_false(wick_pte *pte, wick_pte_id condition);

@@ -1,0 +1,112 @@
+/* What a loaded method can do. */
+#include <string.h>
+
+#include "runtime/method.h"
+
+/* A failed run does not spoil the next one. */
+static bool begin_call(wick_rt_method *method, int phase) {
+  if (method->phase != phase)
+    return false;
+  method->status = WICK_RT_OK;
+  method->detail = method->overload = "";
+  return true;
+}
+
+static wick_rt_status proceed(wick_rt_method *method, bool block) {
+  wick_rt_status status = WICK_RT_OK;
+  method->phase = WICK_RT_READY;
+  while (status == WICK_RT_OK && method->instruction < method->instructions.count)
+    status = wick_rt_step(method, block ? WICK_RT_BLOCK : WICK_RT_POLL);
+  if (status == WICK_RT_BUSY)
+    method->phase = WICK_RT_WAITING;
+  return status;
+}
+
+static wick_rt_status begin_run(wick_rt_method *method, bool block) {
+  if (!begin_call(method, WICK_RT_READY))
+    return WICK_RT_BAD_CALL;
+  method->instruction = method->loops = 0;
+  wick_rt_restore_slots(method);
+  return proceed(method, block);
+}
+
+wick_rt_status wick_rt_run(wick_rt_method *method) {
+  return begin_run(method, true);
+}
+
+wick_rt_status wick_rt_start(wick_rt_method *method) {
+  return begin_run(method, false);
+}
+
+wick_rt_status wick_rt_poll(wick_rt_method *method, bool block) {
+  return begin_call(method, WICK_RT_WAITING) ? proceed(method, block) : WICK_RT_BAD_CALL;
+}
+
+static void initialize(wick_rt_method *method, bool with_data) {
+  for (uint32_t id = 0; id < method->values.count; id++) {
+    wick_pte_kind kind;
+    wick_fb_table table = wick_rt_value_table(method, id, &kind);
+    if (kind != WICK_PTE_TENSOR || !wick_fb_child(&method->file.fb, table, PTE_TENSOR_PLACE))
+      continue;
+    wick_rt_value value;
+    wick_rt_stored_value(method, id, &value);
+    size_t bytes = wick_rt_tensor_bytes(&value.as.tensor);
+    const uint8_t *initial = wick_rt_initial_data(method, table, bytes);
+    if (!with_data)
+      memset(value.as.tensor.data, 0, bytes);
+    else if (initial)
+      memcpy(value.as.tensor.data, initial, bytes);
+  }
+}
+
+wick_rt_status wick_rt_reset(wick_rt_method *method) {
+  if (!begin_call(method, WICK_RT_READY))
+    return WICK_RT_BAD_CALL;
+  if (method->has_arena) {
+    /* ExecuTorch drops the initial value of state unless asked to keep it. Zero is the best guess. */
+    initialize(method, false);
+    initialize(method, true);
+  }
+  return WICK_RT_OK;
+}
+
+static wick_rt_list ports(wick_rt_method *method, unsigned field) {
+  return wick_rt_value_list(method, method->plan, field);
+}
+
+uint32_t wick_rt_input_count(wick_rt_method *method) {
+  return method->phase == WICK_RT_UNLOADED ? 0 : ports(method, PTE_METHOD_INPUTS).count;
+}
+
+uint32_t wick_rt_output_count(wick_rt_method *method) {
+  return method->phase == WICK_RT_UNLOADED ? 0 : ports(method, PTE_METHOD_OUTPUTS).count;
+}
+
+static wick_rt_status find_port(wick_rt_method *method, unsigned field, uint32_t index,
+                                wick_rt_tensor *tensor) {
+  if (!begin_call(method, WICK_RT_READY))
+    return WICK_RT_BAD_CALL;
+  wick_rt_list list = ports(method, field);
+  if (index >= list.count)
+    return WICK_RT_BAD_CALL;
+  uint32_t id = wick_rt_id_at(&list, index);
+  wick_rt_value value;
+  /* A run starts from an input's planned place, wherever the last one moved it. */
+  wick_rt_stored_value(method, id, &value);
+  if (value.kind != WICK_RT_TENSOR)
+    return WICK_RT_BAD_CALL;
+  if (field == PTE_METHOD_OUTPUTS || !value.as.tensor.data)
+    wick_rt_value_at(method, id, &value);
+  *tensor = value.as.tensor;
+  if (method->config->io_in_scratch)
+    tensor->data = wick_rt_place_in_scratch(method, id);
+  return WICK_RT_OK;
+}
+
+wick_rt_status wick_rt_input(wick_rt_method *method, uint32_t index, wick_rt_tensor *tensor) {
+  return find_port(method, PTE_METHOD_INPUTS, index, tensor);
+}
+
+wick_rt_status wick_rt_output(wick_rt_method *method, uint32_t index, wick_rt_tensor *tensor) {
+  return find_port(method, PTE_METHOD_OUTPUTS, index, tensor);
+}
