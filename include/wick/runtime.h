@@ -79,7 +79,7 @@ typedef struct wick_rt_config {
   struct ethosu_driver *npu;
   /* Inputs and outputs live in scratch and are never copied. For a program that is one NPU call. */
   bool io_in_scratch;
-  bool skip_checksum; /* which reads the whole program once, at load */
+  bool skip_checksum;  /* which reads the whole program once, at load */
   uint32_t loop_limit; /* the most backward jumps in one run, or 0 for any number */
 } wick_rt_config;
 

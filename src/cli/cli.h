@@ -30,6 +30,17 @@ typedef struct cli_option {
   char letter; /* 'o' for -o */
 } cli_option;
 
+/* The rows that fill a wick_image_options at `offset`. */
+/* clang-format off */
+#define CLI_IMAGE_OPTIONS(offset)                                                                  \
+  {"--image-resize", "crop|stretch", CLI_TEXT, (offset) + offsetof(wick_image_options, resize),    \
+   "Default: crop, which keeps proportions."},                                                     \
+  {"--image-mean", "MEAN", CLI_TEXT, (offset) + offsetof(wick_image_options, mean),                \
+   "As in 0.485,0.456,0.406. Default: 0."},                                                        \
+  {"--image-std", "STD", CLI_TEXT, (offset) + offsetof(wick_image_options, std),                   \
+   "As in 0.229,0.224,0.225. Default: 1."}
+/* clang-format on */
+
 typedef struct cli_state {
   wick_context *ctx;
   wick_session *session;

@@ -8,7 +8,7 @@
 #include "runtime/method.h"
 #include "runtime/vela_blob.h"
 
-enum { U65_PRODUCT_MAJOR = 6, U85_ARCH_MAJOR = 2, DRIVER_RUNNING = 1 };
+enum { DRIVER_RUNNING = 1 };
 
 static bool read_blob(const wick_rt_delegate *call, wick_vela_blob *blob) {
   return wick_vela_read_blob(call->blob.data, call->blob.size, blob);
@@ -96,10 +96,7 @@ static void check(wick_rt_method *method, const wick_rt_delegate *call) {
   struct ethosu_hw_info npu;
   ethosu_get_hw_info(method->job.driver, &npu);
   release(method);
-  wick_npu_product product = npu.version.arch_major_rev == U85_ARCH_MAJOR     ? WICK_ETHOS_U85
-                             : npu.version.product_major == U65_PRODUCT_MAJOR ? WICK_ETHOS_U65
-                                                                              : WICK_ETHOS_U55;
-  if (product != wick_vela_product(&blob.stream) ||
+  if (wick_npu_product_of(&npu) != wick_vela_product(&blob.stream) ||
       npu.cfg.macs_per_cc != wick_vela_log2_macs(&blob.stream))
     wick_rt_fail(method, WICK_RT_WRONG_NPU, "");
 }
@@ -157,7 +154,8 @@ static bool run(wick_rt_method *method, const wick_rt_delegate *call, bool block
     return wick_rt_fail(method, WICK_RT_DAMAGED, WICK_VELA_BACKEND);
   if (!is_running && !reserve(method))
     return false;
-  int result = is_running ? ethosu_wait(method->job.driver, block) : start(method, call, &blob, block);
+  int result =
+      is_running ? ethosu_wait(method->job.driver, block) : start(method, call, &blob, block);
   if (result == DRIVER_RUNNING)
     return true;
   /* Before the release, which lets another model that shares this scratch overwrite it. */

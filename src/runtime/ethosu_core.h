@@ -9,21 +9,41 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "vela_blob.h"
+
 struct ethosu_driver;
 
 /* Fields of the NPU's ID and CONFIG registers. */
 struct ethosu_hw_info {
   struct {
     uint32_t version_status, version_minor, version_major;
-    uint32_t product_major; /* 6 for a U65, 7 for a U85 */
+    uint32_t product_major;
     uint32_t arch_patch_rev, arch_minor_rev;
-    uint32_t arch_major_rev; /* 1 for a U55 or U65, 2 for a U85 */
+    uint32_t arch_major_rev;
   } version;
   struct {
     uint32_t macs_per_cc; /* as a power of two: 7 for 128 */
     uint32_t cmd_stream_version, custom_dma;
   } cfg;
 };
+
+/* The driver does not pass on the CONFIG register's product, but these tell the three apart. */
+enum { WICK_U65_PRODUCT_MAJOR = 6, WICK_U85_ARCH_MAJOR = 2 };
+
+static inline wick_npu_product wick_npu_product_of(const struct ethosu_hw_info *info) {
+  return info->version.arch_major_rev == WICK_U85_ARCH_MAJOR     ? WICK_ETHOS_U85
+         : info->version.product_major == WICK_U65_PRODUCT_MAJOR ? WICK_ETHOS_U65
+                                                                 : WICK_ETHOS_U55;
+}
+
+/* The reverse, for a driver that has no registers to read. */
+static inline struct ethosu_hw_info wick_npu_identity(wick_npu_product product,
+                                                      uint32_t log2_macs) {
+  return (struct ethosu_hw_info){
+      .version = {.product_major = product == WICK_ETHOS_U65 ? WICK_U65_PRODUCT_MAJOR : 0,
+                  .arch_major_rev = product == WICK_ETHOS_U85 ? WICK_U85_ARCH_MAJOR : 1},
+      .cfg = {.macs_per_cc = log2_macs}};
+}
 
 /* Waits for a free NPU. NULL on failure. */
 struct ethosu_driver *ethosu_reserve_driver(void);

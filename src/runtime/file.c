@@ -35,7 +35,8 @@ static bool read_header(wick_rt_file *file) {
 }
 
 wick_rt_status wick_rt_open(wick_rt_file *file, const void *data, size_t size) {
-  if (!data || size < WICK_PTE_HEADER_PLACE || memcmp((const char *)data + 4, WICK_PTE_IDENTIFIER, 4) != 0)
+  if (!data || size < WICK_PTE_HEADER_PLACE ||
+      memcmp((const char *)data + 4, WICK_PTE_IDENTIFIER, 4) != 0)
     return WICK_RT_NOT_A_PROGRAM;
   if ((uintptr_t)data % WICK_RT_ALIGNMENT != 0)
     return WICK_RT_MISALIGNED;

@@ -1,5 +1,5 @@
-/* Loading, in two passes. The first needs no memory, and finds how much the method takes. The second
- * has the buffers, and shows each instruction its arguments as they will be in a run. */
+/* Loading, in two passes. The first needs no memory, and finds how much the method takes. The
+ * second has the buffers, and shows each instruction its arguments as they will be in a run. */
 #include <string.h>
 
 #include "runtime/method.h"

@@ -155,7 +155,9 @@ static bool compare(const wick_rt_call *call, int wanted) {
 }
 
 #define DEFINE(name, function, operand)                                                            \
-  static bool name(const wick_rt_call *call) { return function(call, operand); }
+  static bool name(const wick_rt_call *call) {                                                     \
+    return function(call, operand);                                                                \
+  }
 DEFINE(add, calculate, '+')
 DEFINE(subtract, calculate, '-')
 DEFINE(multiply, calculate, '*')

@@ -31,8 +31,8 @@ static uint64_t call_getter(wick_rt_file *file, wick_fb_table getter, wick_pte_k
 }
 
 /* `file` is a copy, so that damage in another method does not count against this one. */
-static wick_rt_quantization quantization_of(wick_rt_file file, wick_fb_table plan,
-                                             const char *port, uint32_t index) {
+static wick_rt_quantization quantization_of(wick_rt_file file, wick_fb_table plan, const char *port,
+                                            uint32_t index) {
   wick_rt_quantization result = {0};
   wick_fb *fb = &file.fb;
   const char *method_name = wick_fb_string(fb, plan, PTE_METHOD_NAME);

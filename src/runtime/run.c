@@ -63,7 +63,8 @@ wick_rt_status wick_rt_reset(wick_rt_method *method) {
   if (!begin_call(method, WICK_RT_READY))
     return WICK_RT_BAD_CALL;
   if (method->has_arena) {
-    /* ExecuTorch drops the initial value of state unless asked to keep it. Zero is the best guess. */
+    /* ExecuTorch drops the initial value of state unless asked to keep it. Zero is the best guess.
+     */
     initialize(method, false);
     initialize(method, true);
   }

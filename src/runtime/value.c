@@ -109,7 +109,8 @@ uint64_t wick_rt_buffer_start(wick_rt_method *method, uint32_t id) {
 static void *planned_data(wick_rt_method *method, wick_fb_table place, size_t bytes) {
   wick_fb *fb = &method->file.fb;
   uint32_t id = wick_fb_u32(fb, place, PTE_PLACE_BUFFER);
-  uint64_t size = wick_fb_u64_at(fb, wick_fb_list(fb, method->plan, PTE_METHOD_BUFFER_SIZES, 8), id);
+  uint64_t size =
+      wick_fb_u64_at(fb, wick_fb_list(fb, method->plan, PTE_METHOD_BUFFER_SIZES, 8), id);
   if (id == 0 || wick_fb_u32(fb, place, PTE_PLACE_OFFSET_HIGH))
     size = 0;
   uintptr_t start = is_shared(method, id) ? (uintptr_t)method->config->shared_state.data
@@ -128,10 +129,11 @@ static bool read_tensor(wick_rt_method *method, wick_fb_table table, wick_rt_ten
   size_t bytes = wick_rt_tensor_bytes(tensor);
   wick_fb_table place = wick_fb_child(fb, table, PTE_TENSOR_PLACE);
   uint32_t index = wick_fb_u32(fb, table, PTE_TENSOR_DATA_INDEX);
-  tensor->data = bytes == 0 ? (void *)&method->job /* never touched, but memcpy() must not see NULL */
-                 : place    ? planned_data(method, place, bytes)
-                 : index    ? constant_data(method, index, bytes)
-                            : NULL;
+  tensor->data = bytes == 0
+                     ? (void *)&method->job /* never touched, but memcpy() must not see NULL */
+                 : place ? planned_data(method, place, bytes)
+                 : index ? constant_data(method, index, bytes)
+                         : NULL;
   size_t element_size = wick_dtype_size((wick_dtype)tensor->dtype);
   return ((uintptr_t)tensor->data & (element_size - 1)) == 0 || damaged(method);
 }

@@ -61,7 +61,8 @@ void wick_metadata_to_json(wick_context *ctx, const wick_pte_metadata *metadata,
   set_text(ctx, object, "npu", metadata->npu);
   set_text(ctx, object, "tosa_spec", metadata->tosa_spec);
   /* The folder is no part of what was compiled. */
-  set_text(ctx, object, "vela_config", spec->vela_config ? wick_base_name(spec->vela_config) : NULL);
+  set_text(ctx, object, "vela_config",
+           spec->vela_config ? wick_base_name(spec->vela_config) : NULL);
   set_text(ctx, object, "system_config", spec->system_config);
   set_text(ctx, object, "memory_mode", spec->memory_mode);
   json_t *flags = spec->vela_flags.count ? wick_json_add_array(ctx, object, "vela_flags") : NULL;

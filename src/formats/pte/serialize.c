@@ -59,10 +59,11 @@ static size_t add_blob(serializer *s, wick_bytes bytes) {
 }
 
 static uint32_t add_constant(serializer *s, wick_bytes bytes) {
-  const char *key = wick_format(s->ctx, "%llx %zu",
-                                (unsigned long long)wick_hash(bytes.data, bytes.size, 0), bytes.size);
+  const char *key = wick_format(
+      s->ctx, "%llx %zu", (unsigned long long)wick_hash(bytes.data, bytes.size, 0), bytes.size);
   uint32_t *index = wick_map_get(&s->constant_indices, key);
-  if (index && memcmp(s->constants.pieces.items[*index - 1].bytes.data, bytes.data, bytes.size) == 0)
+  if (index &&
+      memcmp(s->constants.pieces.items[*index - 1].bytes.data, bytes.data, bytes.size) == 0)
     return *index;
   index = WICK_NEW(s->ctx, uint32_t, 1);
   *index = add_piece(s->ctx, &s->constants, bytes);
@@ -75,7 +76,8 @@ static wick_flat_ref list_of(serializer *s, refs list) {
 }
 
 static wick_flat_ref union_of(serializer *s, int tag, wick_flat_ref body) {
-  return WICK_FLAT_TABLE(s->b, WICK_FLAT_8(PTE_UNION_TAG, tag), WICK_FLAT_REF(PTE_UNION_BODY, body));
+  return WICK_FLAT_TABLE(s->b, WICK_FLAT_8(PTE_UNION_TAG, tag),
+                         WICK_FLAT_REF(PTE_UNION_BODY, body));
 }
 
 static wick_flat_ref write_tensor(serializer *s, const wick_pte_value *value) {
@@ -126,8 +128,9 @@ static wick_flat_ref write_instruction(serializer *s, const wick_pte_instruction
   assert(instruction->second >= 0);
   wick_flat_field second = WICK_FLAT_32(PTE_SECOND, instruction->second);
   if (instruction->args)
-    second = WICK_FLAT_REF(PTE_SECOND, wick_flat_vector(s->b, instruction->args,
-                                                        instruction->arg_count, sizeof(wick_pte_id)));
+    second =
+        WICK_FLAT_REF(PTE_SECOND, wick_flat_vector(s->b, instruction->args, instruction->arg_count,
+                                                   sizeof(wick_pte_id)));
   return union_of(s, instruction->opcode,
                   WICK_FLAT_TABLE(s->b, WICK_FLAT_32(PTE_FIRST, instruction->first), second));
 }
@@ -218,7 +221,8 @@ static void write_getters(serializer *s, refs *methods, const char *kind, wick_p
     wick_pte scale = {s->ctx}, zero_point = {s->ctx};
     WICK_PUSH(s->ctx, &scale.outputs, wick_pte_double(&scale, ports.items[i].scale));
     WICK_PUSH(s->ctx, &zero_point.outputs, wick_pte_int(&zero_point, ports.items[i].zero_point));
-    WICK_PUSH(s->ctx, methods, write_method(s, wick_format(s->ctx, "%s%zu_scale", kind, i), &scale));
+    WICK_PUSH(s->ctx, methods,
+              write_method(s, wick_format(s->ctx, "%s%zu_scale", kind, i), &scale));
     WICK_PUSH(s->ctx, methods,
               write_method(s, wick_format(s->ctx, "%s%zu_zp", kind, i), &zero_point));
   }
@@ -285,8 +289,10 @@ static void complete_ports(wick_pte *pte, wick_pte_ports *ports, const char *kin
 
 static void require_within_limit(wick_context *ctx, uint64_t size, const char *what) {
   if (size > WICK_RT_MAX_BYTES)
-    wick_fail(ctx, WICK_UNSUPPORTED, "%s would take %llu bytes, and the limit is 2 GiB; use a "
-              "smaller model or smaller inputs", what, (unsigned long long)size);
+    wick_fail(ctx, WICK_UNSUPPORTED,
+              "%s would take %llu bytes, and the limit is 2 GiB; use a "
+              "smaller model or smaller inputs",
+              what, (unsigned long long)size);
 }
 
 static void complete_metadata(wick_pte *pte) {

@@ -99,8 +99,9 @@ static void add_call(wick_pte *pte, wick_pte_opcode opcode, size_t callee, const
 void wick_pte_call_kernel(wick_pte *pte, const char *name, const char *overload,
                           const wick_pte_id *args, size_t count) {
   size_t index = 0;
-  while (index < pte->operators.count && !(wick_same(pte->operators.items[index].name, name) &&
-                                           wick_same(pte->operators.items[index].overload, overload)))
+  while (index < pte->operators.count &&
+         !(wick_same(pte->operators.items[index].name, name) &&
+           wick_same(pte->operators.items[index].overload, overload)))
     index++;
   if (index == pte->operators.count)
     WICK_PUSH(pte->ctx, &pte->operators, (wick_pte_operator){name, overload});

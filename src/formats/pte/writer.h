@@ -16,7 +16,7 @@ typedef int32_t wick_pte_id;
 
 typedef struct wick_pte_value {
   wick_pte_kind kind;
-  int64_t bits; /* of a scalar */
+  int64_t bits;      /* of a scalar */
   const void *items; /* a string, or a list as the file holds it */
   size_t count;
   wick_tensor tensor; /* the data is a constant's, a planned tensor's initial value, or NULL */

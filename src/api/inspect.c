@@ -1,0 +1,50 @@
+#include "api/session.h"
+#include "base/text.h"
+#include "formats/file.h"
+#include "formats/file_kind.h"
+#include "formats/pt2/pt2.h"
+#include "formats/tosa/file.h"
+#include "simulator/program/describe.h"
+#include "wick/program.h"
+
+typedef struct inspect_call {
+  const char *path;
+  wick_inspect_options options;
+  const char **description;
+} inspect_call;
+
+static const char *describe_program(wick_context *ctx, const inspect_call *call) {
+  const wick_inspect_options *options = &call->options;
+  const wick_contents *contents =
+      wick_read_contents(ctx, call->path, wick_read_file(ctx, call->path), options->method);
+  /* A listing is how one finds what has changed. */
+  if (!contents->is_intact && options->commands)
+    wick_tell(ctx, WICK_WARNING, "%s: %s", call->path, wick_rt_status_text(WICK_RT_BAD_CHECKSUM));
+  else
+    wick_require_intact(ctx, contents);
+  return options->json ? wick_describe_pte_json(ctx, contents, options->commands)
+                       : wick_describe_pte(ctx, contents, options->commands);
+}
+
+static const char *describe(wick_context *ctx, const inspect_call *call) {
+  wick_file_kind kind = wick_file_kind_of(ctx, call->path);
+  if (kind == WICK_FILE_PTE)
+    return describe_program(ctx, call);
+  if (kind == WICK_FILE_PT2)
+    return wick_describe_pt2(ctx, call->path, call->options.json);
+  if (kind != WICK_FILE_TOSA)
+    wick_refuse_file(ctx, call->path, WICK_FILE_UNKNOWN);
+  const wick_tosa_graph *graph = wick_tosa_read(ctx, wick_read_file(ctx, call->path));
+  return call->options.json ? wick_tosa_describe_json(ctx, graph) : wick_tosa_describe(ctx, graph);
+}
+
+static void inspect(wick_context *results, wick_context *scratch, void *argument) {
+  const inspect_call *call = argument;
+  *call->description = wick_format(results, "%s", describe(scratch, call));
+}
+
+wick_status wick_inspect(wick_session *session, const char *path,
+                         const wick_inspect_options *options, const char **description) {
+  inspect_call call = {path, options ? *options : (wick_inspect_options){0}, description};
+  return wick_session_call(session, inspect, &call);
+}

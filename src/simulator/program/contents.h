@@ -1,0 +1,54 @@
+/* What a .pte holds and what it needs, found without running it. */
+#ifndef WICK_SIMULATOR_PROGRAM_CONTENTS_H
+#define WICK_SIMULATOR_PROGRAM_CONTENTS_H
+
+#include "formats/pte/metadata.h"
+#include "runtime/method.h"
+
+#define WICK_TOSA_BACKEND "TOSABackend"
+
+typedef struct wick_used_operator {
+  const char *name, *overload;
+  const wick_rt_kernel *kernel; /* NULL if Wick has none */
+  size_t calls;
+} wick_used_operator;
+
+typedef struct wick_used_delegate {
+  const char *backend;
+  wick_bytes blob;
+} wick_used_delegate;
+
+typedef struct wick_contents {
+  const char *file_name; /* for messages */
+  wick_bytes bytes;
+  WICK_LIST(const char *) methods;
+  bool is_wicks, is_intact; /* has Wick's metadata; has no checksum that fails */
+
+  /* The rest describes one method. */
+  const char *method;
+  /* Its sizes are the runtime's. For another compiler's program, it has what the file implies: the
+   * inputs that are tensors, and the outputs that are tensors or numbers. */
+  wick_pte_metadata metadata;
+  WICK_LIST(wick_used_operator) operators; /* numbered as in the file, as are the delegates */
+  WICK_LIST(wick_used_delegate) delegates;
+  size_t instruction_count;
+  bool allows_io_in_scratch;
+  size_t arena_with_io_in_scratch;
+} wick_contents;
+
+/* `bytes` are aligned as by wick_alloc(), and borrowed. `method` may be NULL for "forward", or else
+ * the only one. Fails on damage, but not for a missing kernel or backend or a bad checksum. */
+const wick_contents *wick_read_contents(wick_context *ctx, const char *file_name, wick_bytes bytes,
+                                        const char *method);
+
+/* Fails, naming every operator that Wick has no kernel for, if there is any. */
+void wick_require_kernels(wick_context *ctx, const wick_contents *contents);
+void wick_require_intact(wick_context *ctx, const wick_contents *contents);
+/* Fails with the cause and the cure of a status of the runtime. `method` is where it arose. */
+_Noreturn void wick_fail_in_runtime(wick_context *ctx, const wick_contents *contents,
+                                    const wick_rt_method *method, wick_rt_status status);
+
+/* "aten::add.out" */
+const char *wick_operator_text(wick_context *ctx, const char *name, const char *overload);
+
+#endif

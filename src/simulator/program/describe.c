@@ -1,0 +1,172 @@
+#include "simulator/program/describe.h"
+
+#include "base/text.h"
+#include "formats/tosa/file.h"
+#include "simulator/ethosu/emulator.h"
+#include "simulator/program/npu.h"
+
+static bool read_vela(const wick_used_delegate *delegate, wick_vela_blob *blob) {
+  return wick_same(delegate->backend, WICK_VELA_BACKEND) &&
+         wick_vela_read_blob(delegate->blob.data, (uint32_t)delegate->blob.size, blob);
+}
+
+static const char *listing(wick_context *ctx, const wick_used_delegate *delegate) {
+  wick_text text = {ctx};
+  wick_vela_blob blob;
+  if (read_vela(delegate, &blob))
+    wick_disassemble_ethosu(&text, (wick_bytes){blob.payload, blob.payload_size});
+  else if (wick_is_tosa(delegate->blob))
+    return wick_tosa_describe(ctx, wick_tosa_read(ctx, delegate->blob));
+  return wick_text_string(&text);
+}
+
+/* A name in a file must not reach a terminal as a command. */
+static const char *printable(wick_context *ctx, const char *name) {
+  char *copy = (char *)wick_format(ctx, "%s", name);
+  for (char *c = copy; *c; c++)
+    if ((unsigned char)*c < ' ' || *c == '\x7f')
+      *c = '?';
+  return copy;
+}
+
+static void print_field(wick_text *text, const char *label, const char *value) {
+  if (value)
+    wick_print(text, "  %-15s%s\n", label, printable(text->ctx, value));
+}
+
+static void print_reals(wick_text *text, const char *label, const double *items, int count) {
+  for (int i = 0; i < count; i++)
+    wick_print(text, "%s%g", i ? "," : label, items[i]);
+}
+
+static void print_ports(wick_text *text, const char *heading, wick_pte_ports ports) {
+  wick_context *ctx = text->ctx;
+  if (ports.count)
+    wick_print(text, "\n%s\n", heading);
+  WICK_EACH(port, ports) {
+    wick_print(text, "  %-14s %s", printable(ctx, port->name), wick_type_text(ctx, port->type));
+    if (port->scale != 0)
+      wick_print(text, ", scale %.9g, zero point %d", port->scale, (int)port->zero_point);
+    print_reals(text, ", before mean ", port->mean, port->channel_count);
+    print_reals(text, " and std ", port->std, port->channel_count);
+    if (!wick_port_is_as_exported(port))
+      wick_print(text, "; exported as %s", wick_type_text(ctx, wick_port_exported_type(port)));
+    wick_print(text, "\n");
+  }
+}
+
+static void print_origin(wick_text *text, const wick_contents *contents) {
+  const wick_pte_metadata *metadata = &contents->metadata;
+  wick_print(text, "ExecuTorch program, %zu bytes%s\n", contents->bytes.size,
+             contents->is_wicks ? ", compiled by Wick" : "");
+  print_field(text, "target", metadata->spec.target);
+  print_field(text, "NPU", metadata->npu);
+  print_field(text, "TOSA", metadata->tosa_spec);
+  print_field(text, "Vela config", metadata->spec.vela_config);
+  print_field(text, "system config", metadata->spec.system_config);
+  print_field(text, "memory mode", metadata->spec.memory_mode);
+  for (size_t i = 0; i < metadata->spec.vela_flags.count; i++)
+    print_field(text, "Vela flag", metadata->spec.vela_flags.items[i]);
+  print_field(text, "method", contents->method);
+  WICK_EACH(name, contents->methods)
+    if (!contents->is_wicks && !wick_same(*name, contents->method))
+      print_field(text, "other method", *name);
+}
+
+static void print_memory(wick_text *text, const wick_contents *contents) {
+  const wick_pte_metadata *metadata = &contents->metadata;
+  wick_print(text, "\nMemory, in bytes\n  %-15s%zu", "arena", (size_t)metadata->arena_size);
+  if (contents->allows_io_in_scratch)
+    wick_print(text, " (%zu with inputs and outputs in scratch)",
+               contents->arena_with_io_in_scratch);
+  wick_print(text, "\n");
+  if (!metadata->npu)
+    return;
+  wick_print(text, "  %-15s%zu\n", "scratch", (size_t)metadata->scratch_size);
+  if (contents->is_wicks)
+    wick_print(text, "  %-15s%zu\n", "fast scratch", (size_t)metadata->fast_scratch_size);
+  else
+    print_field(text, "fast scratch", "not stated in the file");
+}
+
+static void print_calls(wick_text *text, const wick_contents *contents, bool commands) {
+  wick_context *ctx = text->ctx;
+  wick_print(text, "\nInstructions: %zu\n", contents->instruction_count);
+  WICK_EACH(op, contents->operators)
+    if (op->calls)
+      wick_print(text, "  %5zu  %s%s\n", op->calls,
+                 printable(ctx, wick_operator_text(ctx, op->name, op->overload)),
+                 op->kernel ? "" : "  (Wick has no such kernel)");
+  for (size_t i = 0; i < contents->delegates.count; i++) {
+    const wick_used_delegate *delegate = &contents->delegates.items[i];
+    wick_print(text, "\nDelegate %zu: %s, %zu bytes\n", i, printable(ctx, delegate->backend),
+               delegate->blob.size);
+    wick_vela_blob blob;
+    if (read_vela(delegate, &blob))
+      wick_print(text, "  commands %u bytes, weights %u, scratch %u\n",
+                 4 * (unsigned)blob.stream.word_count, (unsigned)blob.weights_size,
+                 (unsigned)blob.scratch_size);
+    if (commands)
+      wick_print(text, "%s", listing(ctx, delegate));
+  }
+  if (contents->delegates.count && !commands)
+    wick_print(text, "\nAdd --commands to disassemble the delegates.\n");
+}
+
+const char *wick_describe_pte(wick_context *ctx, const wick_contents *contents, bool commands) {
+  wick_text text = {ctx};
+  print_origin(&text, contents);
+  print_ports(&text, "Inputs", contents->metadata.inputs);
+  print_ports(&text, "Outputs", contents->metadata.outputs);
+  print_ports(&text, "State", contents->metadata.state);
+  print_memory(&text, contents);
+  print_calls(&text, contents, commands);
+  return wick_text_string(&text);
+}
+
+static void set_count(wick_context *ctx, json_t *object, const char *key, size_t count) {
+  wick_json_set(ctx, object, key, json_integer((json_int_t)count));
+}
+
+static void add_delegate(wick_context *ctx, json_t *array, const wick_used_delegate *delegate,
+                         bool commands) {
+  json_t *object = wick_json_add_object(ctx, array, NULL);
+  wick_json_set(ctx, object, "backend", wick_json_string(ctx, delegate->backend));
+  set_count(ctx, object, "bytes", delegate->blob.size);
+  wick_vela_blob blob;
+  if (read_vela(delegate, &blob)) {
+    set_count(ctx, object, "command_bytes", 4 * (size_t)blob.stream.word_count);
+    set_count(ctx, object, "weight_bytes", blob.weights_size);
+    set_count(ctx, object, "scratch_bytes", blob.scratch_size);
+  }
+  if (commands)
+    wick_json_set(ctx, object, "listing", wick_json_string(ctx, listing(ctx, delegate)));
+}
+
+const char *wick_describe_pte_json(wick_context *ctx, const wick_contents *contents,
+                                   bool commands) {
+  json_t *root = wick_json_own(ctx, json_object());
+  wick_json_set(ctx, root, "format", json_string("pte"));
+  set_count(ctx, root, "bytes", contents->bytes.size);
+  wick_json_set(ctx, root, "method", wick_json_string(ctx, contents->method));
+  json_t *methods = wick_json_add_array(ctx, root, "methods");
+  WICK_EACH(name, contents->methods)
+    wick_json_push(ctx, methods, wick_json_string(ctx, *name));
+  wick_metadata_to_json(ctx, &contents->metadata, root);
+  if (contents->metadata.npu && !contents->is_wicks)
+    wick_json_set(ctx, root, "fast_scratch_bytes", json_null());
+  set_count(ctx, root, "instructions", contents->instruction_count);
+
+  json_t *operators = wick_json_add_array(ctx, root, "operators");
+  WICK_EACH(op, contents->operators) {
+    json_t *object = wick_json_add_object(ctx, operators, NULL);
+    wick_json_set(ctx, object, "name",
+                  wick_json_string(ctx, wick_operator_text(ctx, op->name, op->overload)));
+    set_count(ctx, object, "calls", op->calls);
+    wick_json_set(ctx, object, "supported", json_boolean(op->kernel));
+  }
+  json_t *delegates = wick_json_add_array(ctx, root, "delegates");
+  WICK_EACH(delegate, contents->delegates)
+    add_delegate(ctx, delegates, delegate, commands);
+  return wick_format(ctx, "%s\n", wick_json_text(ctx, root, JSON_INDENT(2)));
+}

@@ -1,0 +1,40 @@
+#include "simulator/program/feed.h"
+
+#include "formats/data/npy.h"
+#include "formats/file.h"
+
+static const char *first_npz(wick_context *ctx, const char *path) {
+  if (!wick_is_folder(path))
+    return wick_has_extension(path, ".npz") ? path : NULL;
+  wick_paths entries = wick_list_folder(ctx, path);
+  WICK_EACH(entry, entries)
+    if (wick_has_extension(*entry, ".npz") && !wick_is_folder(*entry))
+      return *entry;
+  return NULL;
+}
+
+static void adopt_names(wick_context *ctx, const char *path, wick_data_input *inputs,
+                        size_t count) {
+  const char *npz = first_npz(ctx, path);
+  wick_named_tensors arrays = npz ? wick_read_npz(ctx, npz) : (wick_named_tensors){0};
+  if (count == 0 || arrays.count != count || wick_find_tensor(&arrays, inputs[0].name))
+    return;
+  for (size_t i = 0; i < count; i++)
+    inputs[i].name = arrays.items[i].name;
+}
+
+wick_dataset *wick_open_program_data(wick_context *ctx, const wick_contents *contents,
+                                     const char *path, wick_image_options images, bool raw) {
+  wick_pte_ports ports = contents->metadata.inputs;
+  wick_data_input *inputs = WICK_NEW(ctx, wick_data_input, ports.count);
+  for (size_t i = 0; i < ports.count; i++) {
+    const wick_pte_port *port = &ports.items[i];
+    inputs[i] = (wick_data_input){port->name, raw ? port->type : wick_port_exported_type(port)};
+    if (!wick_type_equal(inputs[i].type, port->type))
+      inputs[i].native = &port->type;
+  }
+  if (!contents->is_wicks)
+    adopt_names(ctx, path, inputs, ports.count);
+  return wick_dataset_open(ctx, path,
+                           &(wick_data_spec){inputs, ports.count, images, .allow_nan = true});
+}
