@@ -1,17 +1,5 @@
 #include "simulator/kernels/scalar.h"
 
-/* The offset of the input under tap (ky, kx) of output pixel (y, x); false in the padding. */
-static bool find_tap(const wick_window *window, const wick_sweep *sweep, int n, int y, int x,
-                     int ky, int kx, ptrdiff_t *offset) {
-  int64_t row = (int64_t)y * window->stride_y + (int64_t)ky * window->dilation_y - sweep->pad_top;
-  int64_t column =
-      (int64_t)x * window->stride_x + (int64_t)kx * window->dilation_x - sweep->pad_left;
-  if (row < 0 || row >= sweep->input.height || column < 0 || column >= sweep->input.width)
-    return false;
-  *offset = wick_pixel_offset(&sweep->input, n, (ptrdiff_t)row, (ptrdiff_t)column);
-  return true;
-}
-
 static int64_t accumulate(const wick_int_conv *conv, const wick_sweep *sweep, int n, int y, int x,
                           int o) {
   const wick_filter *filter = &conv->filter;
@@ -21,9 +9,9 @@ static int64_t accumulate(const wick_int_conv *conv, const wick_sweep *sweep, in
   for (int ky = 0; ky < filter->window.height; ky++)
     for (int kx = 0; kx < filter->window.width; kx++) {
       ptrdiff_t pixel;
-      if (!find_tap(&filter->window, sweep, n, y, x, ky, kx, &pixel))
+      if (!wick_find_tap(&filter->window, sweep, n, y, x, ky, kx, &pixel))
         continue;
-      ptrdiff_t tap = o * filter->strides.output + ky * filter->strides.y + kx * filter->strides.x;
+      ptrdiff_t tap = wick_tap_offset(filter, o, ky, kx);
       for (int i = 0; i < depth; i++) {
         int64_t input = wick_load_int(sweep->input.data, conv->input_type,
                                       pixel + wick_channel_offset(&sweep->input, first + i));
@@ -57,7 +45,7 @@ static int8_t largest(const wick_window *window, const wick_sweep *sweep, int n,
   int8_t max = INT8_MIN;
   for (int ky = 0; ky < window->height; ky++)
     for (int kx = 0; kx < window->width; kx++)
-      if (find_tap(window, sweep, n, y, x, ky, kx, &pixel) && input[pixel + offset] > max)
+      if (wick_find_tap(window, sweep, n, y, x, ky, kx, &pixel) && input[pixel + offset] > max)
         max = input[pixel + offset];
   return max;
 }

@@ -2,6 +2,7 @@
 #ifndef WICK_SIMULATOR_KERNELS_WINDOW_H
 #define WICK_SIMULATOR_KERNELS_WINDOW_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -47,6 +48,40 @@ typedef struct wick_sweep {
   int batch, pad_top, pad_left;
 } wick_sweep;
 
+/* The offset of the input under tap (ky, kx) of output pixel (y, x); false in the padding. */
+static inline bool wick_find_tap(const wick_window *window, const wick_sweep *sweep, int n, int y,
+                                 int x, int ky, int kx, ptrdiff_t *offset) {
+  int64_t row = (int64_t)y * window->stride_y + (int64_t)ky * window->dilation_y - sweep->pad_top;
+  int64_t column =
+      (int64_t)x * window->stride_x + (int64_t)kx * window->dilation_x - sweep->pad_left;
+  if (row < 0 || row >= sweep->input.height || column < 0 || column >= sweep->input.width)
+    return false;
+  *offset = wick_pixel_offset(&sweep->input, n, (ptrdiff_t)row, (ptrdiff_t)column);
+  return true;
+}
+
+/* The input rows and columns that one window covers, a dilation apart, without the padding. */
+typedef struct wick_taps {
+  int64_t top, bottom, left, right; /* bottom and right are excluded */
+} wick_taps;
+
+static inline void wick_clip_taps(int64_t start, int count, int dilation, int size, int64_t *first,
+                                  int64_t *end) {
+  int64_t stop = start + (int64_t)count * dilation;
+  *first = start >= 0 ? start : dilation - 1 - (-start - 1) % dilation;
+  *end = stop < size ? stop : size;
+}
+
+static inline wick_taps wick_find_taps(const wick_window *window, const wick_sweep *sweep, int y,
+                                       int x) {
+  wick_taps taps;
+  wick_clip_taps((int64_t)y * window->stride_y - sweep->pad_top, window->height, window->dilation_y,
+                 sweep->input.height, &taps.top, &taps.bottom);
+  wick_clip_taps((int64_t)x * window->stride_x - sweep->pad_left, window->width, window->dilation_x,
+                 sweep->input.width, &taps.left, &taps.right);
+  return taps;
+}
+
 /* The sweep in which a 1x1 convolution multiplies a dense matrix of `rows` by `depth`. */
 static inline wick_sweep wick_matrix_sweep(const void *input, void *output, int rows, int depth,
                                            int columns) {
@@ -63,6 +98,10 @@ typedef struct wick_filter {
     ptrdiff_t output, y, x, input;
   } strides; /* in elements */
 } wick_filter;
+
+static inline ptrdiff_t wick_tap_offset(const wick_filter *filter, int output, int y, int x) {
+  return output * filter->strides.output + y * filter->strides.y + x * filter->strides.x;
+}
 
 /* TOSA's CONV2D: weights[output][y][x][input]. */
 static inline wick_filter wick_ohwi_filter(const void *weights, wick_window window, int inputs,

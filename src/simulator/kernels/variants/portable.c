@@ -1,0 +1,16 @@
+/* For any processor. */
+#define LANES 4
+#define ROWS 3
+#define PANELS 2
+#define TARGET
+#include "simulator/kernels/variants/vectors.h"
+
+#include "simulator/kernels/variants/portable.h"
+
+static bool is_supported(void) {
+  return true;
+}
+
+#define VARIANT wick_simd_portable
+#define NAME "portable"
+#include "simulator/kernels/variants/loops.h"
