@@ -24,11 +24,6 @@ static int dim(const wick_tosa_tensor *tensor, int axis) {
   return (int)tensor->shape.dims[axis];
 }
 
-static wick_feature_map image_of(const wick_tosa_tensor *tensor) {
-  int rank = tensor->shape.rank;
-  return wick_nhwc(NULL, dim(tensor, rank - 3), dim(tensor, rank - 2), dim(tensor, rank - 1));
-}
-
 static void cut_conv2d(plan *p, const wick_tosa_operator *op, const void *weights) {
   const wick_tosa_attributes *a = &op->attributes;
   const wick_tosa_tensor *input = operand(op, 0), *kernel = operand(op, 1);
@@ -42,7 +37,8 @@ static void cut_conv2d(plan *p, const wick_tosa_operator *op, const void *weight
   wick_filter filter = depthwise
                            ? wick_depthwise_filter(weights, window, dim(kernel, 2), dim(kernel, 3))
                            : wick_ohwi_filter(weights, window, dim(kernel, 3), dim(kernel, 0));
-  wick_sweep sweep = {image_of(input), image_of(op->output), dim(input, 0), a->pad[0], a->pad[2]};
+  wick_sweep sweep = {image_of(input->shape, NULL), image_of(op->output->shape, NULL),
+                      dim(input, 0), a->pad[0], a->pad[2]};
   WICK_PUSH(p->ctx, &p->parts, (part){filter, sweep});
 }
 
@@ -55,8 +51,8 @@ static void cut_conv3d(plan *p, const wick_tosa_operator *op, const wick_tensor 
   wick_window window = {dim(kernel, 2), dim(kernel, 3), a->stride[1],
                         a->stride[2],   a->dilation[1], a->dilation[2]};
   wick_tensor depth_inside = wick_tensor_permute(p->ctx, *weights, WICK_SHAPE(0, 2, 3, 1, 4));
-  wick_sweep sweep = {wick_nhwc(NULL, dim(input, 2), dim(input, 3), channels), image_of(op->output),
-                      images, a->pad[2], a->pad[4]};
+  wick_sweep sweep = {wick_nhwc(NULL, dim(input, 2), dim(input, 3), channels),
+                      image_of(op->output->shape, NULL), images, a->pad[2], a->pad[4]};
   WICK_PUSH(p->ctx, &p->parts,
             (part){wick_ohwi_filter(depth_inside.data, window, channels, dim(kernel, 0)), sweep});
   p->unfolded = wick_tensor_new(p->ctx, wick_tosa_storage(input->dtype),
@@ -106,8 +102,9 @@ static void cut_transposed(plan *p, const wick_tosa_operator *op, const wick_ten
   const int32_t *stride = op->attributes.stride;
   const wick_tosa_tensor *input = operand(op, 0), *kernel = operand(op, 1);
   wick_window window = {dim(kernel, 1), dim(kernel, 2), 1, 1, 1, 1};
-  const part whole = {wick_ohwi_filter(NULL, window, dim(kernel, 3), dim(kernel, 0)),
-                      {image_of(input), image_of(op->output), dim(input, 0)}};
+  const part whole = {
+      wick_ohwi_filter(NULL, window, dim(kernel, 3), dim(kernel, 0)),
+      {image_of(input->shape, NULL), image_of(op->output->shape, NULL), dim(input, 0)}};
   for (int top = 0; top < WICK_MIN(stride[0], whole.sweep.output.height); top++)
     for (int left = 0; left < WICK_MIN(stride[1], whole.sweep.output.width); left++) {
       phase y = phase_from(op, 0, top), x = phase_from(op, 1, left);

@@ -1,57 +1,76 @@
-/* Reductions along an axis, and over the windows of a pool. A double holds every int32 exactly, so
- * one loop serves all types. */
+/* Reductions along an axis, and over the windows of a pool. */
+#include <inttypes.h>
+
 #include "simulator/tosa/step.h"
 
-/* Channels whose accumulators are kept at once. */
-enum { LANES = 256 };
+/* The elements that make one result. */
+typedef struct patch {
+  int64_t first, rows, row_stride, length, stride;
+} patch;
 
-/* Folds `count` consecutive elements, from `first`, each into its own accumulator. */
-static void accumulate(const wick_tosa_executor *e, const wick_tosa_operator *op,
-                       const wick_tensor *input, int64_t first, int count, double *results) {
-  wick_dtype dtype = input->type.dtype == WICK_BOOL ? WICK_U8 : input->type.dtype;
-  bool ignore_nan = op->attributes.ignore_nan;
-  for (int i = 0; i < count; i++) {
-    double value = dtype == WICK_F32 ? ((const float *)input->data)[first + i]
-                                     : (double)wick_load_int(input->data, dtype, first + i);
-    switch (op->opcode) {
-    case WICK_TOSA_AVG_POOL2D:
-    case WICK_TOSA_REDUCE_SUM: results[i] += value; break;
-    case WICK_TOSA_REDUCE_PRODUCT: results[i] *= value; break;
-    case WICK_TOSA_REDUCE_ALL:
-    case WICK_TOSA_REDUCE_MIN:
-      results[i] = wick_tosa_extreme(results[i], value, -1, ignore_nan);
-      break;
-    default: results[i] = wick_tosa_extreme(results[i], value, 1, ignore_nan); break;
-    }
-    if (dtype != WICK_F32 && (results[i] < INT32_MIN || results[i] > INT32_MAX))
-      wick_tosa_undefined(e, op, "a sum, %.0f, does not fit int32", results[i]);
+#define EACH_INDEX(i, p)                                                                           \
+  for (int64_t row = 0; row < (p).rows; row++)                                                     \
+    for (int64_t left = (p).length, (i) = (p).first + row * (p).row_stride; left--;                \
+         (i) += (p).stride)
+
+static bool takes_sum(const wick_tosa_operator *op) {
+  return op->opcode == WICK_TOSA_AVG_POOL2D || op->opcode == WICK_TOSA_REDUCE_SUM;
+}
+
+static bool takes_minimum(const wick_tosa_operator *op) {
+  return op->opcode == WICK_TOSA_REDUCE_ALL || op->opcode == WICK_TOSA_REDUCE_MIN;
+}
+
+/* Inlined for each `dtype`, so that no loop tests it. */
+__attribute__((always_inline)) static inline int64_t
+fold_ints_of(wick_dtype dtype, const wick_tosa_operator *op, const void *data, patch p) {
+  int64_t result = takes_sum(op) ? 0 : wick_load_int(data, dtype, p.first);
+  if (takes_sum(op))
+    EACH_INDEX(i, p) result += wick_load_int(data, dtype, i);
+  else if (takes_minimum(op))
+    EACH_INDEX(i, p) result = WICK_MIN(result, wick_load_int(data, dtype, i));
+  else
+    EACH_INDEX(i, p) result = WICK_MAX(result, wick_load_int(data, dtype, i));
+  return result;
+}
+
+static int64_t fold_ints(const wick_tosa_operator *op, const wick_tensor *input, patch p) {
+  switch (input->type.dtype) {
+  case WICK_I32: return fold_ints_of(WICK_I32, op, input->data, p);
+  case WICK_I16: return fold_ints_of(WICK_I16, op, input->data, p);
+  default: return fold_ints_of(WICK_I8, op, input->data, p);
   }
 }
 
-/* What the first element replaces, or joins without a change. */
-static double identity_of(const wick_tosa_operator *op) {
-  switch (op->opcode) {
-  case WICK_TOSA_AVG_POOL2D:
-  case WICK_TOSA_REDUCE_SUM: return 0;
-  case WICK_TOSA_REDUCE_PRODUCT: return 1;
-  case WICK_TOSA_REDUCE_ALL:
-  case WICK_TOSA_REDUCE_MIN: return op->attributes.ignore_nan ? NAN : INFINITY;
-  default: return op->attributes.ignore_nan ? NAN : -INFINITY;
+static double fold_reals(const wick_tosa_operator *op, const float *data, patch p) {
+  double result = 0;
+  if (takes_sum(op)) {
+    EACH_INDEX(i, p) result += data[i];
+  } else if (op->opcode == WICK_TOSA_REDUCE_PRODUCT) {
+    result = 1;
+    EACH_INDEX(i, p) result *= data[i];
+  } else {
+    int sign = takes_minimum(op) ? -1 : 1;
+    result = data[p.first];
+    EACH_INDEX(i, p) result = wick_tosa_extreme(result, data[i], sign, op->attributes.ignore_nan);
   }
+  return result;
 }
 
-static void fill(double *results, int count, double value) {
-  for (int i = 0; i < count; i++)
-    results[i] = value;
+static int64_t require_int32(const wick_tosa_executor *e, const wick_tosa_operator *op,
+                             int64_t sum) {
+  if (sum < INT32_MIN || sum > INT32_MAX)
+    wick_tosa_undefined(e, op, "a sum, %" PRId64 ", does not fit int32", sum);
+  return sum;
 }
 
 /* The first place that holds the maximum, or 0 if every value is an ignored NaN. */
-static double place_of(const wick_tosa_operator *op, const wick_tensor *input, int64_t first,
-                       int64_t stride, double maximum) {
+static double place_of(const wick_tosa_operator *op, const wick_tensor *input, patch p,
+                       double maximum) {
   if (isnan(maximum) && op->attributes.ignore_nan)
     return 0;
   for (int64_t place = 0;; place++) {
-    double value = wick_tensor_get(input, first + place * stride);
+    double value = wick_tensor_get(input, p.first + place * p.stride);
     if (isnan(maximum) ? isnan(value) : value == maximum)
       return (double)place;
   }
@@ -64,99 +83,76 @@ void wick_tosa_run_reduce(const wick_tosa_executor *e, const wick_tosa_step *ste
   int axis = op->attributes.axis;
   int64_t outer = wick_elements_between(shape, 0, axis), length = shape.dims[axis];
   int64_t inner = wick_elements_between(shape, axis + 1, shape.rank);
-  double results[LANES];
-  for (int64_t row = 0; row < outer; row++)
-    for (int64_t lane = 0; lane < inner; lane += LANES) {
-      int count = (int)WICK_MIN(inner - lane, LANES);
-      int64_t first = row * length * inner + lane;
-      fill(results, count, identity_of(op));
-      for (int64_t k = 0; k < length; k++)
-        accumulate(e, op, input, first + k * inner, count, results);
-      for (int i = 0; i < count; i++) {
-        if (op->opcode == WICK_TOSA_ARGMAX)
-          results[i] = place_of(op, input, first + i, inner, results[i]);
-        wick_tensor_set(output_of(e, step), row * inner + lane + i, results[i]);
-      }
+  for (int64_t before = 0; before < outer; before++)
+    for (int64_t after = 0; after < inner; after++) {
+      patch p = {before * length * inner + after, 1, 0, length, inner};
+      double result = input->type.dtype == WICK_F32
+                          ? fold_reals(op, input->data, p)
+                          : (double)require_int32(e, op, fold_ints(op, input, p));
+      wick_tensor_set(output_of(e, step), before * inner + after,
+                      op->opcode == WICK_TOSA_ARGMAX ? place_of(op, input, p, result) : result);
     }
 }
 
-/* The part of a window that lies inside the input: rows, then columns. */
-typedef struct region {
-  int64_t batch, begin[2], end[2];
-} region;
-
-static region window_at(const wick_tosa_operator *op, int64_t pixel) {
+/* The part of a window that lies inside the input, in channel 0. */
+static patch window_at(const wick_tosa_operator *op, int64_t pixel) {
   const wick_tosa_attributes *a = &op->attributes;
-  region window;
+  const int64_t *dims = operand(op, 0)->shape.dims;
+  int64_t begin[2], size[2];
   for (ptrdiff_t axis = 1; axis >= 0; axis--) {
     int64_t places = op->output->shape.dims[axis + 1];
-    int64_t begin = pixel % places * a->stride[axis] - a->pad[2 * axis];
-    window.begin[axis] = WICK_MAX(begin, 0);
-    window.end[axis] = WICK_MIN(begin + a->kernel[axis], operand(op, 0)->shape.dims[axis + 1]);
+    int64_t start = pixel % places * a->stride[axis] - a->pad[2 * axis];
+    begin[axis] = WICK_MAX(start, 0);
+    size[axis] = WICK_MIN(start + a->kernel[axis], dims[axis + 1]) - begin[axis];
     pixel /= places;
   }
-  window.batch = pixel;
-  return window;
+  return (patch){((pixel * dims[1] + begin[0]) * dims[2] + begin[1]) * dims[3], size[0],
+                 dims[2] * dims[3], size[1], dims[3]};
 }
 
-/* TOSA divides integers by multiplying with a reciprocal of 31 bits, a little too large. Storing
- * the result saturates it. */
-static void average_ints(const wick_tosa_operator *op, int64_t area, double *sums, int count) {
+/* TOSA divides integers by multiplying with a reciprocal of 31 bits, a little too large. */
+static void average_ints(const wick_tosa_executor *e, const wick_tosa_step *step, patch p,
+                         int64_t channels, void *pixel) {
+  const wick_tosa_operator *op = step->op;
+  const wick_tensor *input = input_of(e, step, 0);
+  int64_t area = p.rows * p.length;
   int bits = area == 1 ? 0 : 64 - __builtin_clzll((uint64_t)area - 1);
   int64_t multiplier = (((INT64_C(1) << 30) + 1) << bits) / area;
   int64_t offset = area * operand_int(op, 1, 0), zero_point = operand_int(op, 2, 0);
-  for (int i = 0; i < count; i++) {
-    int64_t mean =
-        wick_apply_scale((int64_t)sums[i] - offset, multiplier, 30 + bits, WICK_ROUND_SINGLE);
-    sums[i] = (double)(mean + zero_point);
+  int64_t min = wick_dtype_min(input->type.dtype), max = wick_dtype_max(input->type.dtype);
+  for (int64_t c = 0; c < channels; c++, p.first++) {
+    int64_t sum = require_int32(e, op, fold_ints(op, input, p) - offset);
+    int64_t mean = wick_apply_scale(sum, multiplier, 30 + bits, WICK_ROUND_SINGLE);
+    wick_store_int(pixel, input->type.dtype, c, wick_clamp(mean + zero_point, min, max));
   }
-}
-
-static void pool_window(const wick_tosa_executor *e, const wick_tosa_step *step, region window,
-                        int64_t channel, int count, double *results) {
-  const wick_tosa_operator *op = step->op;
-  const wick_tensor *input = input_of(e, step, 0);
-  const int64_t *dims = input->type.shape.dims;
-  fill(results, count, identity_of(op));
-  for (int64_t y = window.begin[0]; y < window.end[0]; y++)
-    for (int64_t x = window.begin[1]; x < window.end[1]; x++)
-      accumulate(e, op, input, ((window.batch * dims[1] + y) * dims[2] + x) * dims[3] + channel,
-                 count, results);
-  if (op->opcode == WICK_TOSA_MAX_POOL2D)
-    return;
-  int64_t area = (window.end[0] - window.begin[0]) * (window.end[1] - window.begin[1]);
-  if (input->type.dtype != WICK_F32) {
-    average_ints(op, area, results, count);
-    return;
-  }
-  for (int i = 0; i < count; i++)
-    results[i] /= (double)area;
-}
-
-static wick_feature_map image_of(const wick_tensor *tensor) {
-  const int64_t *dims = tensor->type.shape.dims;
-  return wick_nhwc(tensor->data, (int)dims[1], (int)dims[2], (int)dims[3]);
 }
 
 void wick_tosa_run_pool(const wick_tosa_executor *e, const wick_tosa_step *step) {
-  const wick_tosa_attributes *a = &step->op->attributes;
-  const wick_tensor *output = output_of(e, step);
+  const wick_tosa_operator *op = step->op;
+  const wick_tosa_attributes *a = &op->attributes;
+  const wick_tensor *input = input_of(e, step, 0), *output = output_of(e, step);
   int64_t channels = output->type.shape.dims[3];
-  if (step->op->opcode == WICK_TOSA_MAX_POOL2D && output->type.dtype == WICK_I8) {
+  bool average = op->opcode == WICK_TOSA_AVG_POOL2D, real = input->type.dtype == WICK_F32;
+  if (!average && input->type.dtype == WICK_I8) {
     wick_window window = {a->kernel[0], a->kernel[1], a->stride[0], a->stride[1], 1, 1};
-    wick_sweep sweep = {image_of(input_of(e, step, 0)), image_of(output),
-                        (int)output->type.shape.dims[0], a->pad[0], a->pad[2]};
+    wick_sweep sweep = {image_of(input->type.shape, input->data),
+                        image_of(output->type.shape, output->data), (int)output->type.shape.dims[0],
+                        a->pad[0], a->pad[2]};
     wick_run_max_pool(e->simd, window, (int)channels, &sweep);
     return;
   }
 
-  double results[LANES];
-  int64_t pixels = wick_elements_between(output->type.shape, 0, 3);
-  for (int64_t pixel = 0; pixel < pixels; pixel++)
-    for (int64_t channel = 0; channel < channels; channel += LANES) {
-      int count = (int)WICK_MIN(channels - channel, LANES);
-      pool_window(e, step, window_at(step->op, pixel), channel, count, results);
-      for (int i = 0; i < count; i++)
-        wick_tensor_set(output, pixel * channels + channel + i, results[i]);
-    }
+  for (int64_t i = 0, pixels = wick_elements_between(output->type.shape, 0, 3); i < pixels; i++) {
+    patch p = window_at(op, i);
+    void *pixel = element_at(output, i * channels);
+    double divisor = average ? (double)(p.rows * p.length) : 1;
+    if (real)
+      for (int64_t c = 0; c < channels; c++, p.first++)
+        ((float *)pixel)[c] = (float)(fold_reals(op, input->data, p) / divisor);
+    else if (average)
+      average_ints(e, step, p, channels, pixel);
+    else
+      for (int64_t c = 0; c < channels; c++, p.first++)
+        ((int16_t *)pixel)[c] = (int16_t)fold_ints(op, input, p);
+  }
 }

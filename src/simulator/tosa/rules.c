@@ -342,14 +342,15 @@ const char *wick_tosa_resize_rules(wick_context *ctx, const wick_tosa_operator *
   return has_shape(ctx, op->output, shape);
 }
 
-/* Memory holds these two types in wider elements than a file does. */
+/* Memory holds these two types in wider elements than a file does. int4 leaves out -8. */
 const char *wick_tosa_constant_rules(wick_context *ctx, const wick_tosa_operator *op) {
   wick_tensor view = wick_tosa_view(op->output);
   RULE(view.data, "it has no data");
   if (op->output->dtype != WICK_TOSA_INT4 && op->output->dtype != WICK_TOSA_INT48)
     return NULL;
-  int64_t limit = INT64_C(1) << (wick_tosa_bits(op->output->dtype) - 1);
+  int64_t max = (INT64_C(1) << (wick_tosa_bits(op->output->dtype) - 1)) - 1;
+  int64_t min = op->output->dtype == WICK_TOSA_INT4 ? -max : -max - 1;
   for (int64_t i = 0, count = wick_elements(view.type.shape); i < count; i++)
-    RULES(in_range(ctx, "value", wick_tensor_get_int(&view, i), -limit, limit - 1));
+    RULES(in_range(ctx, "value", wick_tensor_get_int(&view, i), min, max));
   return NULL;
 }

@@ -52,6 +52,12 @@ static inline void *element_at(const wick_tensor *tensor, int64_t index) {
   return (char *)tensor->data + index * (int64_t)wick_dtype_size(tensor->type.dtype);
 }
 
+/* The last three axes are height, width and channels. */
+static inline wick_feature_map image_of(wick_shape shape, const void *data) {
+  const int64_t *dims = shape.dims + shape.rank - 3;
+  return wick_nhwc(data, (int)dims[0], (int)dims[1], (int)dims[2]);
+}
+
 /* Reports data that breaks one of the specification's REQUIRE rules. */
 _Noreturn void wick_tosa_undefined(const wick_tosa_executor *e, const wick_tosa_operator *op,
                                    const char *format, ...) WICK_PRINTF(3, 4);
