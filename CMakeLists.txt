@@ -72,6 +72,8 @@ endif()
 # For the conformance tests.
 add_executable(run-vela-output EXCLUDE_FROM_ALL tests/conformance/npu/run_vela_output.c)
 target_link_libraries(run-vela-output PRIVATE wick_simulator)
+add_executable(guard-tosa EXCLUDE_FROM_ALL tests/conformance/npu/guard_tosa.c)
+target_link_libraries(guard-tosa PRIVATE wick_compiler)
 
 # For the conformance tests, which use the ordinary build.
 if(EXISTS ${PROJECT_SOURCE_DIR}/tests/conformance)

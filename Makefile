@@ -29,7 +29,7 @@ test:
 
 conformance: build
 	@scripts/setup firmware oracles
-	@cmake --build build --target run-vela-output
+	@cmake --build build --target run-vela-output guard-tosa
 	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
 
 sweep: build

@@ -1,4 +1,4 @@
-"""Random integer TOSA graphs, in the forms that a quantizer gives. They avoid constructs.WRONG."""
+"""Random integer TOSA graphs, in the forms that a quantizer gives."""
 
 import math
 import random
@@ -127,7 +127,9 @@ class Generator:
 
     def step_add(self, x):
         top = 2**19 if x.bits == 8 else 2**14
-        scales = self.r.choice([(top, top * self.r.uniform(0.1, 1)), (2**14, 2**14)])
+        scales = self.r.choice(
+            [(top, top * self.r.uniform(0.1, 1))] * 3 + [(2**14, 2**14), (2, 3), (99.5, 70)]
+        )
         operands = [x, self.broadcast_partner(x)]
         self.r.shuffle(operands)
         wide = [self.widen(*each) for each in zip(operands, self.r.sample(scales, 2))]
@@ -154,6 +156,9 @@ class Generator:
         limit = 2 ** (x.bits - 1)
         return x.moved(self.g.clamp(x.tensor, self.r.randrange(-limit, 0), self.r.randrange(limit)))
 
+    def step_negate(self, x):
+        return x.moved(self.g.negate(x.tensor, (x.zero_point,) * 2))
+
     def step_table(self, x):
         result = self.g.table(x.tensor)
         return x.moved(result if x.bits == 8 else self.g.rescale(result, 16, 2**-7))
@@ -162,7 +167,7 @@ class Generator:
         bits = self.r.choice([8, 16])
         zero_point, scale = (
             self.zero_point(bits),
-            2.0 ** (bits - x.bits) * self.r.uniform(0.5, 0.99),
+            2.0 ** (bits - x.bits) * self.r.choice([1, self.r.uniform(0.5, 2)]),
         )
         return Value(self.g.rescale(x.tensor, bits, scale, (x.zero_point, zero_point)), zero_point)
 
@@ -206,10 +211,10 @@ class Generator:
 
     def step_pad(self, x):
         amounts = [0, 0, *(self.r.randint(0, 2) for _ in range(4)), 0, self.r.choice([0, 0, 3])]
-        return x.moved(self.g.pad(x.tensor, amounts, x.zero_point))
+        return x.moved(self.g.pad(x.tensor, amounts, self.r.choice([0, x.zero_point])))
 
     def step_reverse(self, x):
-        return x.moved(self.g.reverse(x.tensor, self.r.randint(1, 3)))
+        return x.moved(self.g.reverse(x.tensor, self.r.randint(1, 2)))
 
     def step_tile(self, x):
         return x.moved(self.g.tile(x.tensor, (1, *(self.r.choice([1, 1, 2]) for _ in range(3)))))

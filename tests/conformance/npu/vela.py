@@ -73,6 +73,11 @@ def compile_with_vela(model, setup, folder):
     return Path(folder) / f"{Path(model).stem}_vela.npz"
 
 
+def guard(tosa):
+    """Gives a .tosa file the copies that keep Vela from its wrong rewrites."""
+    subprocess.run([WICK.with_name("guard-tosa"), tosa], check=True)
+
+
 def emulate(binary, calls, like):
     """Returns the outputs of each call, with the types and shapes of `like`, and the listing."""
     inputs, outputs = binary.with_name("inputs"), binary.with_name("outputs")
