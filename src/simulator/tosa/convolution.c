@@ -11,6 +11,7 @@ typedef struct part {
   wick_sweep sweep;                    /* without its data */
   int64_t input_offset, output_offset; /* in elements */
   const wick_packed_conv *packed;
+  const wick_packed_float_conv *packed_float;
 } part;
 
 typedef struct plan {
@@ -177,7 +178,9 @@ static bool pack_ints(plan *p, const wick_tosa_executor *e, const wick_tosa_step
 static void pack(plan *p, const wick_tosa_executor *e, const wick_tosa_step *step) {
   const wick_tosa_tensor *sums = step->op->output;
   if (sums->dtype == WICK_TOSA_FP32) {
-    wick_fail(p->ctx, WICK_UNSUPPORTED, "the TOSA executor has no float convolution yet");
+    const float *bias = bias_as(p->ctx, e, step, WICK_F32);
+    WICK_EACH(piece, p->parts)
+      piece->packed_float = wick_pack_float_conv(p->ctx, e->simd, &piece->filter, bias);
   } else if (!pack_ints(p, e, step, wick_tosa_storage(sums->dtype), NULL)) {
     pack_ints(p, e, step, WICK_I64, NULL);
     p->wide_sums = WICK_NEW(p->ctx, int64_t, (size_t)wick_elements(sums->shape));
@@ -221,7 +224,10 @@ static void run_plan(const wick_tosa_executor *e, const wick_tosa_step *step, co
     wick_sweep sweep = piece->sweep;
     sweep.input.data = element_at(&input, piece->input_offset);
     sweep.output.data = element_at(&output, piece->output_offset);
-    wick_run_conv(piece->packed, &sweep, e->pool);
+    if (piece->packed)
+      wick_run_conv(piece->packed, &sweep, e->pool);
+    else
+      wick_run_float_conv(piece->packed_float, &sweep, e->pool);
   }
   if (p->wide_sums)
     narrow_sums(e, step, p->wide_sums);
