@@ -1,0 +1,1 @@
+"""Small random TOSA graphs, written by Arm's serializer."""
