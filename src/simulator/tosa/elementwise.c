@@ -18,24 +18,30 @@ typedef struct batch {
   };
 } batch;
 
-#define EACH(statement)                                                                            \
-  for (int i = 0; i < count; i++)                                                                  \
-  statement
+#define EACH_LANE(count) for (int i = 0; i < (count); i++)
+/* The body of a case. */
 #define MAP(expression)                                                                            \
-  EACH(x[i] = (expression));                                                                       \
+  EACH_LANE(count)                                                                                 \
+    x[i] = (expression);                                                                           \
   break
 
 static void require_range(const batch *b, const char *what, const int64_t *values, int64_t min,
                           int64_t max) {
-  int count = b->count;
-  EACH(if (values[i] < min || values[i] > max)
-           wick_tosa_undefined(b->e, b->op, "%s, %" PRId64 ", is outside %" PRId64 " to %" PRId64,
-                               what, values[i], min, max));
+  EACH_LANE(b->count)
+    if (values[i] < min || values[i] > max)
+      wick_tosa_undefined(b->e, b->op, "%s, %" PRId64 ", is outside %" PRId64 " to %" PRId64, what,
+                          values[i], min, max);
 }
 
 /* The low `bits` bits, as a signed number. */
 static int64_t wrap(int64_t value, int bits) {
   return (int64_t)((uint64_t)value << (64 - bits)) >> (64 - bits);
+}
+
+static int64_t divide(const batch *b, int64_t dividend, int64_t divisor) {
+  if (!divisor)
+    wick_tosa_undefined(b->e, b->op, "a divisor is 0");
+  return dividend / divisor;
 }
 
 /* Interpolates between 513 entries, and keeps 7 bits of fraction. */
@@ -92,9 +98,7 @@ static void compute_ints(batch *b) {
     int64_t low = (int64_t)op->attributes.min, high = (int64_t)op->attributes.max;
     MAP(wick_clamp(x[i], low, high));
   }
-  case WICK_TOSA_INTDIV:
-    EACH(if (!y[i]) wick_tosa_undefined(b->e, op, "a divisor is 0"));
-    MAP(x[i] / y[i]);
+  case WICK_TOSA_INTDIV: MAP(divide(b, x[i], y[i]));
   case WICK_TOSA_MUL: {
     int shift = (int)operand_int(op, 2, 0);
     MAP(shift ? wick_apply_scale(x[i], y[i], shift, WICK_ROUND_SINGLE) : wrap(x[i] * y[i], 32));
@@ -137,7 +141,8 @@ static void compute_reals(batch *b) {
   case WICK_TOSA_MAXIMUM: MAP(wick_tosa_extreme(x[i], y[i], 1, a->ignore_nan));
   case WICK_TOSA_MINIMUM: MAP(wick_tosa_extreme(x[i], y[i], -1, a->ignore_nan));
   case WICK_TOSA_CLAMP:
-    EACH(x[i] = wick_tosa_extreme(x[i], a->min, 1, a->ignore_nan));
+    EACH_LANE(count)
+      x[i] = wick_tosa_extreme(x[i], a->min, 1, a->ignore_nan);
     MAP(wick_tosa_extreme(x[i], a->max, -1, a->ignore_nan));
   case WICK_TOSA_CEIL: MAP(ceil(x[i]));
   case WICK_TOSA_FLOOR: MAP(floor(x[i]));
@@ -166,10 +171,18 @@ static void compute_reals(batch *b) {
   case WICK_I16: MOVE(int16_t); break;                                                             \
   default: MOVE(int8_t); break;                                                                    \
   }
-#define LOAD_INT(type) EACH(b->ints[index][i] = (int64_t)((const type *)first)[i * stride])
-#define LOAD_REAL(type) EACH(b->reals[index][i] = ((const type *)first)[i * stride])
-#define STORE_INT(type) EACH(((type *)first)[i * stride] = (type)b->ints[0][i])
-#define STORE_REAL(type) EACH(((type *)first)[i * stride] = (type)b->reals[0][i])
+#define LOAD_INT(type)                                                                             \
+  EACH_LANE(count)                                                                                 \
+  b->ints[index][i] = (int64_t)((const type *)first)[i * stride]
+#define LOAD_REAL(type)                                                                            \
+  EACH_LANE(count)                                                                                 \
+  b->reals[index][i] = ((const type *)first)[i * stride]
+#define STORE_INT(type)                                                                            \
+  EACH_LANE(count)                                                                                 \
+  ((type *)first)[i * stride] = (type)b->ints[0][i]
+#define STORE_REAL(type)                                                                           \
+  EACH_LANE(count)                                                                                 \
+  ((type *)first)[i * stride] = (type)b->reals[0][i]
 
 static void load(batch *b, bool real, size_t index, const wick_tensor *tensor, int64_t offset,
                  int64_t stride) {

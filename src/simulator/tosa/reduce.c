@@ -3,6 +3,8 @@
 
 #include "simulator/tosa/step.h"
 
+enum { LANES = 16 };
+
 /* The elements that make one result. */
 typedef struct patch {
   int64_t first, rows, row_stride, length, stride;
@@ -26,11 +28,14 @@ __attribute__((always_inline)) static inline int64_t
 fold_ints_of(wick_dtype dtype, const wick_tosa_operator *op, const void *data, patch p) {
   int64_t result = takes_sum(op) ? 0 : wick_load_int(data, dtype, p.first);
   if (takes_sum(op))
-    EACH_INDEX(i, p) result += wick_load_int(data, dtype, i);
+    EACH_INDEX(i, p)
+      result += wick_load_int(data, dtype, i);
   else if (takes_minimum(op))
-    EACH_INDEX(i, p) result = WICK_MIN(result, wick_load_int(data, dtype, i));
+    EACH_INDEX(i, p)
+      result = WICK_MIN(result, wick_load_int(data, dtype, i));
   else
-    EACH_INDEX(i, p) result = WICK_MAX(result, wick_load_int(data, dtype, i));
+    EACH_INDEX(i, p)
+      result = WICK_MAX(result, wick_load_int(data, dtype, i));
   return result;
 }
 
@@ -45,14 +50,17 @@ static int64_t fold_ints(const wick_tosa_operator *op, const wick_tensor *input,
 static double fold_reals(const wick_tosa_operator *op, const float *data, patch p) {
   double result = 0;
   if (takes_sum(op)) {
-    EACH_INDEX(i, p) result += data[i];
+    EACH_INDEX(i, p)
+      result += data[i];
   } else if (op->opcode == WICK_TOSA_REDUCE_PRODUCT) {
     result = 1;
-    EACH_INDEX(i, p) result *= data[i];
+    EACH_INDEX(i, p)
+      result *= data[i];
   } else {
     int sign = takes_minimum(op) ? -1 : 1;
     result = data[p.first];
-    EACH_INDEX(i, p) result = wick_tosa_extreme(result, data[i], sign, op->attributes.ignore_nan);
+    EACH_INDEX(i, p)
+      result = wick_tosa_extreme(result, data[i], sign, op->attributes.ignore_nan);
   }
   return result;
 }
@@ -110,21 +118,37 @@ static patch window_at(const wick_tosa_operator *op, int64_t pixel) {
                  dims[2] * dims[3], size[1], dims[3]};
 }
 
-/* TOSA divides integers by multiplying with a reciprocal of 31 bits, a little too large. */
+/* Sums neighbouring int8 channels. Their number is fixed, so that the loop is vectorized. */
+static void sum_lanes(const int8_t *restrict data, patch p, int32_t start, int32_t *restrict sums) {
+  for (int lane = 0; lane < LANES; lane++)
+    sums[lane] = start;
+  EACH_INDEX(i, p)
+    for (int lane = 0; lane < LANES; lane++)
+      sums[lane] += data[i + lane];
+}
+
 static void average_ints(const wick_tosa_executor *e, const wick_tosa_step *step, patch p,
                          int64_t channels, void *pixel) {
   const wick_tosa_operator *op = step->op;
   const wick_tensor *input = input_of(e, step, 0);
-  int64_t area = p.rows * p.length;
+  wick_dtype dtype = input->type.dtype;
+  int64_t area = p.rows * p.length, start = -area * operand_int(op, 1, 0), c = 0;
+  int32_t *sums = wick_pool_scratch(e->pool, (size_t)channels * sizeof *sums);
+  if (dtype == WICK_I8 && area <= INT32_MAX / UINT8_MAX)
+    for (; c + LANES <= channels; c += LANES, p.first += LANES)
+      sum_lanes(input->data, p, (int32_t)start, sums + c);
+  for (; c < channels; c++, p.first++)
+    sums[c] = (int32_t)require_int32(e, op, start + fold_ints(op, input, p));
+
+  /* TOSA divides by multiplying with a reciprocal of 31 bits, a little too large. */
   int bits = area == 1 ? 0 : 64 - __builtin_clzll((uint64_t)area - 1);
-  int64_t multiplier = (((INT64_C(1) << 30) + 1) << bits) / area;
-  int64_t offset = area * operand_int(op, 1, 0), zero_point = operand_int(op, 2, 0);
-  int64_t min = wick_dtype_min(input->type.dtype), max = wick_dtype_max(input->type.dtype);
-  for (int64_t c = 0; c < channels; c++, p.first++) {
-    int64_t sum = require_int32(e, op, fold_ints(op, input, p) - offset);
-    int64_t mean = wick_apply_scale(sum, multiplier, 30 + bits, WICK_ROUND_SINGLE);
-    wick_store_int(pixel, input->type.dtype, c, wick_clamp(mean + zero_point, min, max));
-  }
+  int32_t multiplier = (int32_t)((((INT64_C(1) << 30) + 1) << bits) / area);
+  int8_t shift = (int8_t)(30 + bits);
+  wick_rescale divide = {&multiplier, &shift, .zero_point = (int32_t)operand_int(op, 2, 0),
+                         .min = (int32_t)wick_dtype_min(dtype),
+                         .max = (int32_t)wick_dtype_max(dtype)};
+  wick_run_rescale(e->simd, &(wick_int_rescale){WICK_I32, dtype, 0, 1, divide}, sums, pixel,
+                   (size_t)channels);
 }
 
 void wick_tosa_run_pool(const wick_tosa_executor *e, const wick_tosa_step *step) {

@@ -77,7 +77,9 @@ def negate(g):
 def select(g):
     dtype = g.pick(*EVERY)
     shapes, shape = broadcast_shapes(g, 3)
-    inputs = [g.input(*pair, special=True) for pair in zip(("BOOL", dtype, dtype), shapes)]
+    inputs = [
+        g.input(*pair, special=True) for pair in zip(("BOOL", dtype, dtype), shapes, strict=True)
+    ]
     g.add("SELECT", inputs, dtype, shape)
 
 
@@ -112,7 +114,7 @@ def add_rescale(g, x, dtype, bits, per_channel, unsigned=(False, False)):
     shifts = g.constant("INT8", count, min(max(top - bits, 2), 61), min(max(top - bits + 1, 2), 62))
     points = [
         g.constant_of(side, [g.pick(0, -32768)]) if flag and side == "INT16" else g.zero_point(side)
-        for side, flag in zip((x.dtype, dtype), unsigned)
+        for side, flag in zip((x.dtype, dtype), unsigned, strict=True)
     ]
     modes = ts.RoundingMode
     mode = g.pick(modes.SINGLE_ROUND, modes.DOUBLE_ROUND) if scale32 else modes.SINGLE_ROUND
@@ -151,7 +153,7 @@ def transposed_window(g, kernel):
 
 
 def by_kind(windows):
-    sizes, outputs, strides, pads = zip(*windows)
+    sizes, outputs, strides, pads = zip(*windows, strict=True)
     return list(sizes), list(outputs), list(strides), [pad for pair in pads for pad in pair]
 
 
@@ -161,7 +163,8 @@ def convolution(g, name, types=CONVOLUTION_TYPES):
     dilation = [g.between(1, 2) for _ in kernel]
     transposed = name == "TRANSPOSE_CONV2D"
     sizes, outputs, strides, pads = by_kind(
-        transposed_window(g, k) if transposed else window(g, k, d) for k, d in zip(kernel, dilation)
+        transposed_window(g, k) if transposed else window(g, k, d)
+        for k, d in zip(kernel, dilation, strict=True)
     )
     batch, channels, filters = g.between(1, 2), g.pick(1, 3, 8, 19), g.pick(1, 2, 5, 18)
     weight_shape = [filters, *kernel, channels]
@@ -257,7 +260,9 @@ def reverse(g, x=None):
 def slice_(g):
     x = any_tensor(g)
     start = [g.pick(0, g.between(0, size - 1)) for size in x.shape]
-    shape = [g.pick(n - first, g.between(1, n - first)) for n, first in zip(x.shape, start)]
+    shape = [
+        g.pick(n - first, g.between(1, n - first)) for n, first in zip(x.shape, start, strict=True)
+    ]
     g.add("SLICE", [x, g.shape(start), g.shape(shape)], x.dtype, shape)
 
 
