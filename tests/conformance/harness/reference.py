@@ -53,7 +53,9 @@ def _reinterpret(arrays, types):
 
 def _evaluate(tosa, inputs):
     input_types, output_types = signature(tosa)
-    outputs, status = tosa_reference_model.run(tosa, _reinterpret(inputs, input_types))
+    outputs, status = tosa_reference_model.run(
+        tosa, _reinterpret(inputs, input_types), tosa_level="EIGHTK"
+    )
     if status != tosa_reference_model.GraphStatus.TOSA_VALID:
         raise AssertionError(f"the TOSA reference model says {status.name}")
     return _reinterpret(outputs, output_types)
