@@ -20,6 +20,8 @@ static const wick_field fields[] = {
     FIELD("groups", INT, groups),
     FIELD("index", INT, index),
     FIELD("zero_point", INT, zero_point),
+    FIELD("interpolation", INT, interpolation),
+    FIELD("border", INT, border),
     FIELD("value", REAL, value),
     FIELD("low", REAL, low),
     FIELD("high", REAL, high),

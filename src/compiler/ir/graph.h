@@ -31,7 +31,7 @@ typedef struct wick_attrs {
   int axis;
   wick_axes axes;
   wick_shape order, before, after;
-  int64_t start, length, step, groups, index, zero_point;
+  int64_t start, length, step, groups, index, zero_point, interpolation, border;
   double value, low, high, epsilon, scale;
   wick_window window;
   double zoom[2];

@@ -16,8 +16,8 @@ typedef struct wick_aten_call {
 } wick_aten_call;
 
 typedef enum wick_aliasing {
-  WICK_FRESH,        /* the results have memory of their own */
-  WICK_ALIASES,      /* they are views of the first argument, built of WICK_VIEW ops, take or flip */
+  WICK_FRESH,   /* the results have memory of their own */
+  WICK_ALIASES, /* they are views of the first argument, built of WICK_VIEW ops, take or flip */
   WICK_MAYBE_ALIASES /* like reshape(): the recorded strides and dtypes tell */
 } wick_aliasing;
 

@@ -1,0 +1,76 @@
+/* What the decompositions of PyTorch's operators share. */
+#ifndef WICK_OPS_ATEN_COMMON_H
+#define WICK_OPS_ATEN_COMMON_H
+
+#include "compiler/ops/aten/aten.h"
+
+#define WICK_ATEN_FAMILY(name) extern const wick_aten_op wick_aten_##name##_ops[];
+#include "compiler/ops/aten/families.def"
+#undef WICK_ATEN_FAMILY
+
+/* The first result's type. It settles type promotion and sizes, so few operators work them out. */
+static inline wick_dtype wick_aten_result_dtype(const wick_aten_call *call) {
+  return call->types[0].dtype;
+}
+
+static inline wick_shape wick_aten_result_shape(const wick_aten_call *call) {
+  return call->types[0].shape;
+}
+
+/* `x` in the first result's shape. */
+wick_node *wick_aten_shaped(wick_aten_call *call, wick_node *x);
+
+/* The first argument, as it is or cast to the result's dtype. */
+wick_node *wick_aten_self(wick_aten_call *call);
+wick_node *wick_aten_promoted_self(wick_aten_call *call);
+/* Any argument, tensor or number, cast to the result's dtype. */
+wick_node *wick_aten_promoted(wick_aten_call *call, const char *name);
+
+/* Axes come back counted from the front. As in PyTorch, rank 0 has an axis 0. */
+int wick_aten_wrap_axis(wick_aten_call *call, int64_t axis, int rank);
+int wick_aten_axis(wick_aten_call *call, const char *name, int otherwise, const wick_node *x);
+/* Every axis if the list is empty or omitted. */
+wick_axes wick_aten_axes(wick_aten_call *call, const char *name, const wick_node *x);
+wick_axes wick_axes_from(int first, int rank);
+/* Where a slice of `size` elements starts, as in Python. */
+int64_t wick_aten_start(wick_aten_call *call, const char *name, int64_t size);
+/* A size for each of `count` axes; one number serves for all. */
+wick_shape wick_aten_sizes(wick_aten_call *call, const char *name, int count, int64_t otherwise);
+
+/* For what PyTorch itself would have rejected, so that only a damaged file holds it. */
+void wick_aten_expect(wick_aten_call *call, bool holds);
+/* `what` names a valid use that Wick does not support, and `cure` says what to write instead. */
+_Noreturn void wick_aten_refuse(wick_aten_call *call, const char *what, const char *cure);
+
+/* Sets a result other than the first, if the operator has it. */
+void wick_aten_give(wick_aten_call *call, int index, wick_node *x);
+bool wick_aten_wants(const wick_aten_call *call, int index);
+
+/* Building blocks */
+
+/* Values built from here on are quantized to 16 bits. Returns what to put back in `b->bits`. */
+int wick_widen(wick_builder *b);
+
+/* `x` times a number; `x` itself if that is 1. */
+wick_node *wick_scale(wick_builder *b, wick_node *x, double factor);
+/* x != 0 */
+wick_node *wick_truth(wick_builder *b, wick_node *x);
+/* A 1-D constant: first, first + step, ... */
+wick_node *wick_ramp(wick_builder *b, wick_dtype dtype, int64_t count, int64_t first, int64_t step);
+/* A constant mask of the elements whose column is at most `diagonal` past their row. */
+wick_node *wick_lower_triangle(wick_builder *b, int64_t rows, int64_t columns, int64_t diagonal);
+/* The shape that two broadcast to. */
+wick_shape wick_joint_shape(wick_shape a, wick_shape b);
+
+/* Replaces axes `first` to `end` - 1 with axes of the given sizes. */
+wick_shape wick_spliced(wick_builder *b, wick_shape shape, int first, int end, wick_shape sizes);
+wick_node *wick_regroup(wick_builder *b, wick_node *x, int first, int end, wick_shape sizes);
+wick_node *wick_flatten(wick_builder *b, wick_node *x);
+/* The elements of `x`, in order, along `axis` of a tensor of rank `rank`. */
+wick_node *wick_lay_along(wick_builder *b, wick_node *x, int axis, int rank);
+/* The elements whose positions along two axes are equal, along a new last axis. */
+wick_node *wick_diagonal(wick_builder *b, wick_node *x, int axis, int other);
+/* torch.matmul() */
+wick_node *wick_product(wick_builder *b, wick_node *x, wick_node *y);
+
+#endif

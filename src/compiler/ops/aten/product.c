@@ -1,0 +1,147 @@
+/* Matrix products, and attention. */
+#include <math.h>
+
+#include "compiler/ops/aten/common.h"
+
+/* All axes of a stack of matrices but the last two. */
+static wick_shape batch_shape(const wick_node *x) {
+  wick_shape shape = x->type.shape;
+  shape.rank -= 2;
+  return shape;
+}
+
+static wick_node *as_batch(wick_builder *b, wick_node *x, wick_shape batch) {
+  x = wick_broadcast(b, x, wick_spliced(b, x->type.shape, 0, wick_rank(x) - 2, batch));
+  return wick_regroup(b, x, 0, batch.rank, WICK_SHAPE(wick_elements(batch)));
+}
+
+wick_node *wick_product(wick_builder *b, wick_node *x, wick_node *y) {
+  if (wick_rank(y) < 2) {
+    wick_node *column = wick_product(b, x, wick_lay_along(b, y, 0, 2));
+    return wick_squeeze(b, column, WICK_AXIS(wick_rank(column) - 1));
+  }
+  if (wick_rank(x) < 2) {
+    wick_node *row = wick_product(b, wick_lay_along(b, x, 1, 2), y);
+    return wick_squeeze(b, row, WICK_AXIS(wick_rank(row) - 2));
+  }
+  wick_shape batch = wick_joint_shape(batch_shape(x), batch_shape(y));
+  wick_shape shape =
+      wick_spliced(b, batch, batch.rank, batch.rank, WICK_SHAPE(wick_dim(x, -2), wick_dim(y, -1)));
+  if (wick_elements(batch_shape(y)) == 1) { /* every row meets the same matrix */
+    int64_t rows = wick_elements_between(x->type.shape, 0, wick_rank(x) - 1);
+    x = wick_reshape(b, x, WICK_SHAPE(1, rows, wick_dim(x, -1)));
+    y = wick_regroup(b, y, 0, wick_rank(y) - 2, WICK_SHAPE(1));
+  } else {
+    x = as_batch(b, x, batch);
+    y = as_batch(b, y, batch);
+  }
+  return wick_reshape(b, wick_matmul(b, x, y), shape);
+}
+
+static wick_node *matmul(wick_aten_call *call) {
+  return wick_product(call->b, wick_aten_self(call),
+                      wick_aten_tensor(call, "other|mat2|vec|tensor"));
+}
+
+static wick_node *outer(wick_aten_call *call) {
+  wick_node *column = wick_lay_along(call->b, wick_aten_promoted_self(call), 0, 2);
+  return wick_mul(call->b, column, wick_aten_promoted(call, "vec2"));
+}
+
+static wick_node *linear_plus(wick_builder *b, wick_node *x, wick_node *weight, wick_node *bias) {
+  if (!bias || wick_shape_equal(bias->type.shape, WICK_SHAPE(wick_dim(weight, 0))))
+    return wick_linear(b, x, weight, bias);
+  return wick_add(b, wick_linear(b, x, weight, NULL), bias);
+}
+
+static wick_node *linear(wick_aten_call *call) {
+  wick_node *weight = wick_raise_rank(call->b, wick_aten_tensor(call, "weight"), 2);
+  return wick_aten_shaped(call, linear_plus(call->b, wick_aten_self(call), weight,
+                                            wick_aten_optional_tensor(call, "bias")));
+}
+
+/* beta * self + alpha * (x @ y). A beta of 0 hides even NaN. */
+static wick_node *add_product(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *addend = wick_aten_self(call), *x = wick_aten_tensor(call, "mat1|batch1|mat");
+  wick_node *y = wick_aten_tensor(call, "mat2|batch2|vec");
+  double alpha = wick_aten_real(call, "alpha", 1), beta = wick_aten_real(call, "beta", 1);
+  if (wick_rank(y) == 2 && wick_rank(addend) == 1 && alpha == 1 && beta == 1)
+    return linear_plus(b, x, wick_transpose(b, y, 0, 1), addend); /* a decomposed nn.Linear */
+  wick_node *product = wick_scale(b, wick_product(b, x, y), alpha);
+  return beta == 0 ? product : wick_add(b, product, wick_scale(b, addend, beta));
+}
+
+/* Makes one row of the heads of `x` that share a head of keys or values, so that those need not be
+ * repeated. */
+static wick_node *product_by_groups(wick_aten_call *call, wick_node *x, wick_node *y) {
+  wick_builder *b = call->b;
+  int rank = wick_rank(x);
+  if (!wick_aten_bool(call, "enable_gqa", false) || rank < 3 || wick_rank(y) < 3)
+    return wick_product(b, x, y);
+  int64_t heads = wick_dim(x, -3), rows = wick_dim(x, -2), groups = wick_dim(y, -3);
+  wick_aten_expect(call, groups > 0);
+  x = wick_regroup(b, x, rank - 3, rank - 1, WICK_SHAPE(groups, heads / groups * rows));
+  x = wick_product(b, x, y);
+  return wick_regroup(b, x, wick_rank(x) - 3, wick_rank(x) - 1, WICK_SHAPE(heads, rows));
+}
+
+/* Adding to the scores leaves the choice to a mask that is small, and shared among layers. */
+static wick_node *keep_only(wick_builder *b, wick_node *scores, wick_node *allowed) {
+  wick_node *zero = wick_scalar_like(b, scores, 0);
+  return wick_add(b, scores, wick_where(b, allowed, zero, wick_scalar_like(b, scores, -INFINITY)));
+}
+
+static wick_node *attention(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *query = wick_aten_tensor(call, "query"), *key = wick_aten_tensor(call, "key");
+  wick_node *mask = wick_aten_optional_tensor(call, "attn_mask"), *attends = NULL;
+  wick_aten_expect(call, wick_rank(query) >= 2 && wick_rank(key) >= 2);
+  wick_aten_ignore(call, "dropout_p");
+
+  key = wick_transpose(b, key, wick_rank(key) - 2, wick_rank(key) - 1);
+  query = wick_scale(b, query, wick_aten_real(call, "scale", 1 / sqrt(wick_dim(query, -1))));
+  wick_node *scores = product_by_groups(call, query, key);
+  int last = wick_rank(scores) - 1;
+  if (wick_aten_bool(call, "is_causal", false))
+    scores =
+        keep_only(b, scores, wick_lower_triangle(b, wick_dim(query, -2), wick_dim(key, -1), 0));
+  if (mask && mask->type.dtype == WICK_BOOL) {
+    /* A query that may see nothing gives zeros. It sees everything here, to avoid NaN. */
+    mask = wick_raise_rank(b, mask, last + 1);
+    attends = wick_reduce(b, &wick_op_any, mask, WICK_AXIS(last));
+    mask = wick_binary(b, &wick_op_or, mask, wick_unary(b, &wick_op_not, attends));
+    scores = keep_only(b, scores, mask);
+  } else if (mask) {
+    scores = wick_add(b, scores, wick_cast(b, mask, scores->type.dtype));
+  }
+  wick_node *weights = wick_along(b, &wick_op_softmax, scores, last);
+  wick_node *y = product_by_groups(call, weights, wick_aten_tensor(call, "value"));
+  return attends ? wick_mul(b, y, wick_cast(b, attends, y->type.dtype)) : y;
+}
+
+/* y[o] = input1 @ weight[o] @ input2 + bias[o] */
+static wick_node *bilinear(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *weight = wick_aten_tensor(call, "weight"), *left = wick_aten_tensor(call, "input1");
+  wick_node *bias = wick_aten_optional_tensor(call, "bias");
+  wick_aten_expect(call, wick_rank(weight) == 3 && wick_rank(left) > 0);
+  wick_shape pair = WICK_SHAPE(wick_dim(weight, 0), wick_dim(weight, 1));
+  int last = wick_rank(left) - 1;
+  weight = wick_regroup(b, weight, 0, 2, WICK_SHAPE(wick_elements(pair)));
+  wick_node *y = wick_linear(b, wick_aten_tensor(call, "input2"), weight, NULL);
+  y = wick_regroup(b, y, last, last + 1, pair);
+  y = wick_mul(b, y, wick_unsqueeze(b, left, last));
+  y = wick_aten_shaped(call, wick_reduce(b, &wick_op_sum, y, WICK_AXIS(last + 1)));
+  return bias ? wick_add(b, y, bias) : y;
+}
+
+const wick_aten_op wick_aten_product_ops[] = {
+    {"matmul linalg_matmul mm bmm mv dot", matmul},
+    {"outer ger", outer},
+    {"linear", linear},
+    {"bilinear", bilinear},
+    {"addmm baddbmm addmv", add_product},
+    {"scaled_dot_product_attention", attention},
+    {0},
+};
