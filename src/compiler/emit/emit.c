@@ -13,6 +13,7 @@ typedef struct emitter {
   wick_context *ctx;
   wick_pte pte;
   wick_map tensors; /* to ids, so that equal views of one memory are one value */
+  wick_values inputs, outputs;
 } emitter;
 
 static wick_pte_id *slot_of(emitter *e, wick_value value) {
@@ -83,13 +84,23 @@ static void emit_copy(emitter *e, wick_value to, wick_value from) {
   wick_pte_call_kernel(&e->pte, "aten::copy_", "", args, WICK_COUNT(args));
 }
 
+/* The NPU sees only bytes. Giving it a port itself rather than a reshape of one lets the runtime
+ * keep that port in NPU scratch. */
+static wick_pte_id npu_argument(emitter *e, wick_value value, wick_values ports) {
+  WICK_EACH(port, ports)
+    if (value.storage && wick_storage_root(*port) == wick_storage_root(value))
+      return id_of(e, *port);
+  return id_of(e, value);
+}
+
 static void emit_delegate(emitter *e, const wick_delegate *delegate, wick_values inputs,
                           wick_values outputs) {
   ids args = {0};
   WICK_EACH(value, inputs)
-    WICK_PUSH(e->ctx, &args, id_of(e, *value));
+    WICK_PUSH(e->ctx, &args, delegate->npu ? npu_argument(e, *value, e->inputs) : id_of(e, *value));
   WICK_EACH(value, outputs)
-    WICK_PUSH(e->ctx, &args, id_of(e, *value));
+    WICK_PUSH(e->ctx, &args,
+              delegate->npu ? npu_argument(e, *value, e->outputs) : id_of(e, *value));
   wick_pte_call_delegate(&e->pte, delegate->stored, args.items, args.count);
 
   wick_pte_metadata *metadata = &e->pte.metadata;
@@ -167,7 +178,8 @@ wick_emitted wick_emit(wick_context *ctx, const wick_graph *graph,
   wick_memory_plan plan = wick_plan_schedule(ctx, &schedule);
   wick_pte_metadata known = metadata ? *metadata : (wick_pte_metadata){0};
 
-  emitter e = {ctx, {ctx}, {ctx}};
+  const wick_step *steps = schedule.steps.items;
+  emitter e = {ctx, {ctx}, {ctx}, steps[0].writes, steps[schedule.steps.count - 1].reads};
   e.pte.metadata = (wick_pte_metadata){
       .inputs = describe_ports(ctx, graph->inputs, known.inputs),
       .outputs = describe_ports(ctx, graph->outputs, known.outputs),

@@ -156,8 +156,10 @@ wick_worker *wick_worker_start(wick_context *ctx, const char *python, bool lean)
   wick_defer(ctx, release, worker);
 
   wick_bytes source = wick_worker_source();
+  /* Without the empty entry of its path, Python imports nothing from the user's current folder. */
   const char *loader = wick_format(
-      ctx, "import sys; exec(sys.stdin.buffer.read(%zu))  # Vela, for Wick", source.size);
+      ctx, "import sys; sys.path[:] = filter(None, sys.path); exec(sys.stdin.buffer.read(%zu))",
+      source.size);
   int error = spawn(worker, (const char *[]){python, "-c", loader, lean ? "lean" : "whole", NULL});
   if (error)
     wick_fail(ctx, WICK_VELA_FAILED,

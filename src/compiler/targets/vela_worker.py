@@ -7,11 +7,13 @@ Messages go both ways on descriptor 0; vela_worker.h lists their fields. When Wi
 whatever reason, the jobs are killed and the worker exits. No file is written unless Wick asks.
 """
 
+import enum
 import io
 import os
 import select
 import struct
 import sys
+from typing import Any
 
 SIGKILL = 9
 
@@ -34,16 +36,23 @@ class StandIn(int):
     __iter__ = None  # or it would never end
 
 
-def stand_in_for_unused_modules() -> None:
-    import enum
+class OptimizationStrategy(enum.Enum):
+    """All that main() needs of the older scheduler."""
 
+    Size = 1
+    Performance = 2
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def stand_in_for_unused_modules() -> None:
+    stand_in: Any = StandIn(1)
+    stand_in.OptimizationStrategy = OptimizationStrategy
     for name in ["numpy", "flatbuffers", "uuid", "glob"]:
-        sys.modules.setdefault(name, StandIn(1))
+        sys.modules.setdefault(name, stand_in)
     for name in UNUSED_MODULES.split():
-        sys.modules["ethosu.vela." + name] = StandIn(1)
-    strategy = enum.Enum("OptimizationStrategy", "Size Performance")
-    strategy.__str__ = lambda self: self.name
-    sys.modules["ethosu.vela.scheduler"].OptimizationStrategy = strategy
+        sys.modules["ethosu.vela." + name] = stand_in
 
 
 def encode(fields: list[bytes]) -> bytes:
@@ -70,7 +79,7 @@ def send(descriptor: int, data: bytes) -> None:
         stream.write(data)
 
 
-def totals(arch, model) -> list[int]:
+def totals(arch: Any, model: Any) -> list[int]:
     """The figures of Vela's summary, in the order of vela.c."""
     report = model.perf_report
     used = {name.lower(): memory.peakUsage for name, memory in report.memories.items()}
@@ -83,11 +92,11 @@ def totals(arch, model) -> list[int]:
     return [*scratch, *speed, sram, used.get("dram", 0), flash]
 
 
-def tensors(listed) -> list[int]:
+def tensors(listed: Any) -> list[int]:
     return [n for t in listed for n in (*t.shape, t.element_size, t.address, t.region)]
 
 
-def layers(database) -> list[int]:
+def layers(database: Any) -> list[int]:
     tables = database.tables
 
     def columns(name: str, *wanted: str) -> list[list[int]]:
@@ -102,22 +111,25 @@ def layers(database) -> list[int]:
     return [n for source, *figures in rows for n in (operators.get(source, -1), *figures)]
 
 
-def substitute_config(vela, config: bytes) -> None:
+def substitute_config(vela: Any, config: bytes) -> None:
     """Makes each .ini that Vela opens read as `config`."""
 
-    def open_config(path: str, mode: str = "r", **keywords: str):
+    def open_config(path: str, mode: str = "r", **keywords: Any) -> Any:
         if not path.endswith(".ini"):
             return open(path, mode, **keywords)
         return io.BytesIO(config) if "b" in mode else io.StringIO(config.decode())
 
-    vela.open = sys.modules["configparser"].open = open_config
+    vela.open = vars(sys.modules["configparser"])["open"] = open_config
 
 
-def compile_job(vela, job: list[bytes]) -> list[bytes]:
+def compile_job(vela: Any, job: list[bytes]) -> list[bytes]:
     tosa, config, kept_file, *flags = job
-    write_files, result = vela.process_regor, []
+    write_files = vela.process_regor
+    result: list[bytes] = []
 
-    def process(arch, path: str, accelerator: str, system: str, options: str, *rest) -> None:
+    def process(
+        arch: Any, path: str, accelerator: str, system: str, options: str, *rest: Any
+    ) -> None:
         model = vela.regor.compile(accelerator, tosa, "TOSA", system, options=options, verbose=True)
         tables = totals(arch, model), tensors(model.inputs), tensors(model.outputs)
         result.extend([model.command_stream, model.read_only.data, *map(integers, tables)])
@@ -136,7 +148,7 @@ def compile_job(vela, job: list[bytes]) -> list[bytes]:
     return result
 
 
-def run_forked(vela, job: list[bytes], descriptor: int) -> None:
+def run_forked(vela: Any, job: list[bytes], descriptor: int) -> None:
     """Writes Vela's output, then a message and that message's size."""
     os.dup2(descriptor, 1)
     os.dup2(descriptor, 2)
@@ -163,8 +175,10 @@ def reply(output: bytes, status: int) -> bytes:
     return encode([output[:start]]) + output[start:-8]
 
 
-def run_batch(vela, jobs: list[list[bytes]], width: int) -> None:
-    running, replies, started, answered = {}, {}, 0, 0
+def run_batch(vela: Any, jobs: list[list[bytes]], width: int) -> None:
+    running: dict[int, tuple[int, int, list[bytes]]] = {}  # by pipe: job, process, output so far
+    replies: dict[int, bytes] = {}
+    started = answered = 0
     try:
         while answered < len(jobs):
             while started < len(jobs) and len(running) < width:
@@ -197,7 +211,6 @@ def run_batch(vela, jobs: list[list[bytes]], width: int) -> None:
 
 
 def main() -> None:
-    sys.path[:] = filter(None, sys.path)  # nothing is imported from the user's current folder
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
     from ethosu import regor
 
