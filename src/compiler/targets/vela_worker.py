@@ -106,7 +106,7 @@ def layers(database: Any) -> list[int]:
 
     if "perf" not in tables:
         return []
-    operators = dict(columns("source", "id", "ext_key"))
+    operators = {row[0]: row[1] for row in columns("source", "id", "ext_key")}
     rows = columns("perf", "source_id", "op_cycles", "mac_count", "staging_usage")
     return [n for source, *figures in rows for n in (operators.get(source, -1), *figures)]
 
