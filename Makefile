@@ -7,7 +7,7 @@ SEEDS ?= 0:2000
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build demo test conformance sweep operator-table bench lint format clean
+.PHONY: build demo test conformance sweep operator-table bench host-speed lint format clean
 
 build:
 	@scripts/setup build
@@ -44,6 +44,10 @@ operator-table: build
 bench: build
 	@scripts/setup oracles
 	PYTHONPATH=tests/conformance $(ORACLES) bench/peers.py $(OPTIONS)
+
+host-speed: build
+	@scripts/setup oracles
+	PYTHONPATH=tests/conformance $(ORACLES) bench/host_speed.py $(OPTIONS)
 
 lint:
 	@scripts/setup build test lint

@@ -8,12 +8,22 @@ file(GLOB unit_support CONFIGURE_DEPENDS unit/*.c)
 list(REMOVE_ITEM unit_support ${unit_tests})
 add_library(unit_support STATIC ${unit_support})
 target_link_libraries(unit_support PUBLIC wick_api PkgConfig::CMOCKA)
+set_source_files_properties(unit/wide_simd.c PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE unit_support)
   add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+# An Arm host runs the NEON kernels in the unit tests. Any other cross-builds them.
+if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_test(NAME neon COMMAND tests/neon/run ${CMAKE_CURRENT_BINARY_DIR}/neon
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()
+# Never built here: this tells the linter how to read the file.
+add_library(neon_cmocka OBJECT EXCLUDE_FROM_ALL neon/cmocka.c)
+target_link_libraries(neon_cmocka PRIVATE unit_support)
 
 # text/*.wir are graphs with RUN and CHECK lines. cli/*.sh drive the program as a user would.
 file(GLOB_RECURSE scripted_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

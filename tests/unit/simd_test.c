@@ -15,7 +15,13 @@ static int trials(int usual) {
   return usual * (rounds ? (int)strtol(rounds, NULL, 10) : 1);
 }
 
-#define EACH_VARIANT(simd) for (int v_ = 0; ((simd) = wick_simd_variant(v_)); v_++)
+extern const wick_simd wide_portable_simd;
+
+static const wick_simd *variant(int index) {
+  return index == 0 ? &wide_portable_simd : wick_simd_variant(index - 1);
+}
+
+#define EACH_VARIANT(simd) for (int v_ = 0; ((simd) = variant(v_)); v_++)
 
 static int between(uint64_t *seed, int64_t low, int64_t high) {
   return (int)(low + next_random(seed) % (high - low + 1));

@@ -58,40 +58,38 @@ INLINE void tile(wick_operand operand, bool depthwise, int rows, int panels,
                  const wick_block *block, int first, int32_t *sums) {
   ints sum[ROWS][PANELS];
   const uint8_t *inputs[ROWS];
-  UNROLL for (int r = 0; r < rows; r++) {
+  UNROLLED(r, rows) {
     inputs[r] = block->input + block->offsets[first + r];
-    UNROLL for (int p = 0; p < panels; p++) sum[r][p] = load(block->starts + p * LANES);
+    UNROLLED(p, panels)
+      sum[r][p] = load(block->starts + p * LANES);
   }
 
-  int run_words = depthwise ? 1 : block->words;
-  ptrdiff_t panel_step = (ptrdiff_t)block->run_rows * block->run_columns * run_words * LANES;
+  ptrdiff_t run_words = depthwise ? 1 : block->words;
+  ptrdiff_t panel_step = run_words * block->run_rows * block->run_columns * LANES;
   const int32_t *weights = block->weights;
-  int x = 0, y = 0, word = 0;
-  ptrdiff_t at = 0;
+  /* No count is 0. */
+  int y = 0;
   do {
-    ints w[PANELS];
-    UNROLL for (int p = 0; p < panels; p++) w[p] = load(weights + p * panel_step);
-    UNROLL for (int r = 0; r < rows; r++) {
-      UNROLL for (int p = 0; p < panels; p++) {
-        sum[r][p] = depthwise ? depthwise_step(operand, sum[r][p], inputs[r] + at, w[p])
-                              : dense_step(operand, sum[r][p], inputs[r] + at, w[p]);
-      }
-    }
-    weights += LANES;
-    at += 4;
-    /* One loop, not three: compilers spill the sums between nested ones. */
-    if (__builtin_expect(++word == run_words, depthwise)) {
-      word = 0;
-      if (++x == block->run_columns) {
-        x = 0;
-        y++;
-      }
-      at = y * block->row_step + x * block->column_step;
-    }
-  } while (y < block->run_rows);
+    int x = 0;
+    do {
+      ptrdiff_t at = y * block->row_step + x * block->column_step, end = at + 4 * run_words;
+      do {
+        ints w[PANELS];
+        UNROLLED(p, panels)
+          w[p] = load(weights + p * panel_step);
+        UNROLLED(r, rows) {
+          UNROLLED(p, panels) {
+            sum[r][p] = depthwise ? depthwise_step(operand, sum[r][p], inputs[r] + at, w[p])
+                                  : dense_step(operand, sum[r][p], inputs[r] + at, w[p]);
+          }
+        }
+        weights += LANES;
+      } while ((at += 4) != end);
+    } while (++x < block->run_columns);
+  } while (++y < block->run_rows);
 
-  UNROLL for (int r = 0; r < rows; r++) {
-    UNROLL for (int p = 0; p < panels; p++) {
+  UNROLLED(r, rows) {
+    UNROLLED(p, panels) {
       store(sums + (p * WICK_BLOCK + first + r) * LANES, sum[r][p]);
     }
   }
@@ -179,7 +177,8 @@ INLINE void store_some(size_t size, uint8_t *to, ints value, int lanes) {
   uint8_t all[sizeof value];
   store_as(size, all, value);
   size_t done = 0;
-  UNROLL for (size_t part = LANES / 2 * size; part >= size; part /= 2) {
+  UNROLL
+  for (size_t part = LANES / 2 * size; part >= size; part /= 2) {
     if (lanes * size & part) {
       memcpy(to + done, all + done, part);
       done += part;

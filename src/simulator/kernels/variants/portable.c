@@ -3,13 +3,10 @@
 #define ROWS 3
 #define PANELS 2
 #define TARGET
+#define KEEP_LOOPS
 #include "simulator/kernels/variants/vectors.h"
 
 #include "simulator/kernels/variants/portable.h"
-
-static bool is_supported(void) {
-  return true;
-}
 
 #define VARIANT wick_simd_portable
 #define NAME "portable"

@@ -1,6 +1,10 @@
 /* The primitives of a variant, in plain C. The others compute the same with their instructions. */
 #include <math.h>
 
+static bool is_supported(void) {
+  return true;
+}
+
 #define EACH_LANE(expression)                                                                      \
   ints result;                                                                                     \
   for (int l = 0; l < LANES; l++)                                                                  \

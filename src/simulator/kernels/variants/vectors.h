@@ -18,12 +18,14 @@ typedef int16_t lane_halves __attribute__((vector_size(2 * LANES)));
 
 #define INLINE TARGET static inline __attribute__((always_inline))
 
-/* Unrolling is what keeps a tile in registers. Under the sanitizers it only slows the build. */
-#ifdef __SANITIZE_ADDRESS__
+/* Unrolling is what keeps a tile in registers. Where it cannot, it only slows the build. */
+#if defined(KEEP_LOOPS) || defined(__SANITIZE_ADDRESS__)
 #define UNROLL
 #else
 #define UNROLL _Pragma("GCC unroll 8")
 #endif
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `index` is a declarator */
+#define UNROLLED(index, count) UNROLL for (int index = 0; index < (count); index++)
 
 INLINE ints load(const void *from) {
   ints value;
