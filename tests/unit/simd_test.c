@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/tensor.h"
+#include "simulator/kernels/float_conv.h"
 #include "simulator/kernels/floating.h"
 #include "simulator/kernels/integer.h"
 

@@ -1,27 +1,12 @@
-/* Tuned float kernels, stand-ins for the runtime's, and the statistics that calibration takes.
- * Results are the same, bit for bit, on every processor and for any number of threads, but for
- * which NaN a NaN is. `simd` is wick_best_simd() outside tests. */
+/* Tuned stand-ins for the runtime's float kernels, and the statistics that calibration takes.
+ * Results depend on neither the processor nor the number of threads. `simd` is wick_best_simd()
+ * outside tests. */
 #ifndef WICK_SIMULATOR_KERNELS_FLOATING_H
 #define WICK_SIMULATOR_KERNELS_FLOATING_H
 
 #include "base/pool.h"
 #include "simulator/kernels/variant.h"
-#include "simulator/kernels/window.h"
 #include "wick/kernel.h"
-
-typedef struct wick_packed_float_conv wick_packed_float_conv;
-
-/* A convolution or matrix product. Each output starts from its bias, or from 0 if `bias` is NULL,
- * and takes one fused multiply-add for each y, x and input of the filter, the last changing
- * fastest. Padding is 0. The weights and the bias are borrowed. */
-const wick_packed_float_conv *wick_pack_float_conv(wick_context *ctx, const wick_simd *simd,
-                                                   const wick_filter *filter, const float *bias);
-/* Takes its scratch memory from `pool`, which may not be NULL. */
-void wick_run_float_conv(const wick_packed_float_conv *packed, const wick_sweep *sweep,
-                         wick_pool *pool);
-
-/* The same as plain loops. */
-void wick_scalar_float_conv(const wick_filter *filter, const float *bias, const wick_sweep *sweep);
 
 /* One call of a kernel, made ready. It never changes, so threads can share it. */
 typedef struct wick_fast_call wick_fast_call;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "simulator/kernels/floating.h"
+#include "simulator/kernels/float_conv.h"
 #include "simulator/tosa/step.h"
 #include "simulator/tosa/walk.h"
 

@@ -40,7 +40,8 @@ INLINE floats fused_multiply_add(floats sum, floats inputs, floats weights) {
 }
 
 INLINE ints multiply_high(ints a, ints b, bool round) {
-  EACH_LANE(((int64_t)a[l] * b[l] + (round ? 1 << 30 : 0)) >> 31);
+  EACH_LANE(((int64_t)a[l] * b[l] + (round ? 1 << 30 : 0)) >> 31)
+    ;
 }
 
 INLINE ints clamp_ints(ints value, ints min, ints max) {
@@ -48,7 +49,8 @@ INLINE ints clamp_ints(ints value, ints min, ints max) {
 }
 
 INLINE ints load_bytes(const uint8_t *from) {
-  EACH_LANE(from[l]);
+  EACH_LANE(from[l])
+    ;
 }
 
 INLINE void store_bytes(uint8_t *to, ints value) {
