@@ -40,9 +40,13 @@ static double number(const node *op, int index) {
 static bool only_relabels(const node *op) {
   if (!is(op, WICK_TOSA_TRANSPOSE))
     return is(op, WICK_TOSA_RESHAPE) || is(op, WICK_TOSA_IDENTITY);
-  for (int axis = 0; axis < op->output->shape.rank; axis++)
-    if (op->attributes.perms[axis] != axis)
+  for (int axis = 0, previous = -1; axis < op->output->shape.rank; axis++) {
+    if (op->output->shape.dims[axis] == 1)
+      continue;
+    if (op->attributes.perms[axis] < previous)
       return false;
+    previous = op->attributes.perms[axis];
+  }
   return true;
 }
 
@@ -160,10 +164,8 @@ static bool can_write_part(const use *uses, const node *op) {
   case WICK_TOSA_MAX_POOL2D: return is_native_window(op);
   case WICK_TOSA_RESCALE: return rescale_can_write_part(uses, op);
   case WICK_TOSA_CLAMP:
-  case WICK_TOSA_TABLE: { /* they join the operator before them */
-    const node *source = source_of(operand(op, 0));
-    return !is(source, WICK_TOSA_TRANSPOSE);
-  }
+  case WICK_TOSA_TABLE: /* they join the operator before them */
+    return !is(source_of(operand(op, 0)), WICK_TOSA_TRANSPOSE);
   case WICK_TOSA_ADD:
   case WICK_TOSA_SUB:
   case WICK_TOSA_MUL:
@@ -231,6 +233,47 @@ static bool misscales_sum(const node *source, const node *op) {
   return x != y && is_small_integer(x) && is_small_integer(y) && !has_fixed_scale;
 }
 
+/* Vela expands these in the shape that a neighbouring RESHAPE gives their tensors. */
+static bool takes_stored_shape(const node *op) {
+  return is(op, WICK_TOSA_REDUCE_MIN) || (is(op, WICK_TOSA_RESCALE) && !is_signed_rescale(op));
+}
+
+static bool misreads_shape(const use *uses, const node *op, const tensor *t) {
+  if (takes_stored_shape(t->producer))
+    return only_relabels(op) || uses[t->index].count > 1;
+  while (uses[t->index].count == 1 && only_relabels(t->producer))
+    t = operand(t->producer, 0);
+  return takes_stored_shape(op) && uses[t->index].count > 1;
+}
+
+/* A TRANSPOSE in several steps keeps its intermediate results in the memory of its input. */
+static bool writes_to_constants(const node *op) {
+  return is(op, WICK_TOSA_TRANSPOSE) && !only_relabels(op);
+}
+
+/* A TABLE joins a TRANSPOSE, which on the smallest NPUs leaves it no memory. A depth multiplier
+ * ends in a TRANSPOSE too. */
+static bool misplaces_table(const node *source, const node *op) {
+  if (!is(op, WICK_TOSA_TABLE) || op->output->dtype != WICK_TOSA_INT8)
+    return false;
+  const node *conv = is(source, WICK_TOSA_RESCALE) ? source_of(operand(source, 0)) : NULL;
+  return is(source, WICK_TOSA_TRANSPOSE) ||
+         (is(conv, WICK_TOSA_DEPTHWISE_CONV2D) && operand(conv, 1)->shape.dims[3] > 1);
+}
+
+/* A dilation above 2 becomes steps through memory, which a rolling buffer cannot take. Vela uses
+ * one only if a single operation results. */
+static bool steps_through_rolling_buffer(const node *op) {
+  if (!is(op, WICK_TOSA_CONV2D) && !is(op, WICK_TOSA_DEPTHWISE_CONV2D))
+    return false;
+  const wick_tosa_attributes *a = &op->attributes;
+  for (int axis = 0; axis < 2; axis++)
+    if (a->dilation[axis] > 2 && a->stride[axis] % a->dilation[axis] &&
+        op->output->shape.dims[1 + axis] > 1)
+      return false;
+  return a->dilation[0] > 2 || a->dilation[1] > 2;
+}
+
 /* Copies */
 
 typedef enum remedy { NONE, COPY, CLAMP } remedy;
@@ -238,16 +281,20 @@ typedef enum remedy { NONE, COPY, CLAMP } remedy;
 static remedy remedy_for(const use *uses, const node *op, int index) {
   const tensor *t = operand(op, index);
   const node *source = source_of(t);
+  if (t->data ? writes_to_constants(op) : misreads_shape(uses, op, t))
+    return COPY;
   if (!source || t->data || only_relabels(op))
     return NONE;
   /* A CLAMP that changes nothing can write the part itself, and often joins `source` for free. */
   if (loses_place(uses, source, op, t))
     return is_narrow(t) && !source->attributes.output_unsigned ? CLAMP : COPY;
+  if (misplaces_table(source, op))
+    return CLAMP;
   bool reshaped_slice =
       is(source, WICK_TOSA_SLICE) && t->producer != source && !assembles_parts(op);
   return reshaped_slice || loses_slice(uses, source, op) || splits_rescale(uses, source, op) ||
-                 changes_padding(source, op) || skips_saturation(uses, source, op) ||
-                 (index == 0 && misscales_sum(source, op))
+                 changes_padding(source, op) || steps_through_rolling_buffer(op) ||
+                 skips_saturation(uses, source, op) || (index == 0 && misscales_sum(source, op))
              ? COPY
              : NONE;
 }
