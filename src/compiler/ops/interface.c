@@ -82,3 +82,10 @@ wick_node *wick_copy(wick_builder *b, wick_node *x) {
 wick_node *wick_store(wick_builder *b, wick_node *target, wick_node *x) {
   return wick_build(b, &wick_op_store, WICK_OPERANDS(target, x), NULL);
 }
+
+bool wick_is_imperative(const wick_graph *graph) {
+  WICK_EACH_NODE(node, graph)
+    if (WICK_IS(node, copy) || WICK_IS(node, store))
+      return true;
+  return false;
+}

@@ -60,7 +60,7 @@ static wick_type infer_batch_norm(wick_context *ctx, const wick_node *node) {
 }
 
 /* x * s + (shift - mean * s), where s = gain / sqrt(variance + epsilon) */
-static wick_node *expand_batch_norm(wick_builder *b, const wick_node *node) {
+wick_affine wick_batch_norm_terms(wick_builder *b, const wick_node *node) {
   wick_node *x = node->in[0], *mean = node->in[1], *variance = node->in[2];
   wick_node *gain = node->in[3], *shift = node->in[4];
   variance = wick_with_scalar(b, &wick_op_add, variance, node->attrs.epsilon);
@@ -71,8 +71,13 @@ static wick_node *expand_batch_norm(wick_builder *b, const wick_node *node) {
   for (int axis = 0; axis < along_axis.rank; axis++)
     if (axis != node->attrs.axis)
       along_axis.dims[axis] = 1;
-  x = wick_mul(b, x, wick_reshape(b, gain, along_axis));
-  return wick_add(b, x, wick_reshape(b, shift, along_axis));
+  gain = wick_reshape(b, gain, along_axis);
+  return (wick_affine){gain, wick_reshape(b, shift, along_axis)};
+}
+
+static wick_node *expand_batch_norm(wick_builder *b, const wick_node *node) {
+  wick_affine terms = wick_batch_norm_terms(b, node);
+  return wick_add(b, wick_mul(b, node->in[0], terms.gain), terms.shift);
 }
 
 const wick_op wick_op_batch_norm = {

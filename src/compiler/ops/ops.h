@@ -38,6 +38,8 @@ wick_node *wick_copy(wick_builder *b, wick_node *x);
 /* Overwrites `target`, and so all that shares its memory, with `x` of the same type. */
 wick_node *wick_store(wick_builder *b, wick_node *target, wick_node *x);
 
+bool wick_is_imperative(const wick_graph *graph);
+
 /* Movement */
 
 wick_node *wick_reshape(wick_builder *b, wick_node *x, wick_shape shape);
@@ -108,6 +110,12 @@ wick_node *wick_reduce(wick_builder *b, const wick_op *op, wick_node *x, wick_ax
 wick_node *wick_along(wick_builder *b, const wick_op *op, wick_node *x, int axis);
 /* (x - mean) / sqrt(variance + epsilon) over `axes`: a layer, group or instance norm's core. */
 wick_node *wick_normalize(wick_builder *b, wick_node *x, wick_axes axes, double epsilon);
+
+/* x * gain + shift. Both have the rank of x. */
+typedef struct wick_affine {
+  wick_node *gain, *shift;
+} wick_affine;
+wick_affine wick_batch_norm_terms(wick_builder *b, const wick_node *batch_norm);
 
 /* Products and images. A NULL bias is zeros. */
 

@@ -61,14 +61,20 @@ wick_node *wick_reduce(wick_builder *b, const wick_op *op, wick_node *x, wick_ax
 }
 
 static wick_type infer_position(wick_context *ctx, const wick_node *node) {
-  wick_type type = {WICK_I64, infer_along_axis(ctx, node).shape};
+  wick_dtype dtype = node->attrs.dtype == WICK_I32 ? WICK_I32 : WICK_I64;
+  wick_type type = {dtype, infer_along_axis(ctx, node).shape};
   type.shape.dims[node->attrs.axis] = 1;
   return type;
 }
 
 static bool call_position(wick_call *call, const wick_node *node) {
-  return wick_call_kernel(call, WICK_IS(node, argmax) ? "aten::argmax.out" : "aten::argmin.out",
+  return node->type.dtype == WICK_I64 &&
+         wick_call_kernel(call, WICK_IS(node, argmax) ? "aten::argmax.out" : "aten::argmin.out",
                           "vibr", node->in[0], (int64_t)node->attrs.axis, true);
+}
+
+static wick_node *narrow_position(wick_builder *b, const wick_node *node) {
+  return wick_cast(b, wick_along(b, node->op, node->in[0], node->attrs.axis), node->type.dtype);
 }
 
 static bool call_cumsum(wick_call *call, const wick_node *node) {
@@ -76,10 +82,10 @@ static bool call_cumsum(wick_call *call, const wick_node *node) {
                           (int64_t)node->type.dtype);
 }
 
-const wick_op wick_op_argmax = {"argmax",     1, "axis", WICK_ALONG_AXIS, infer_position,
-                                call_position};
-const wick_op wick_op_argmin = {"argmin",     1, "axis", WICK_ALONG_AXIS, infer_position,
-                                call_position};
+const wick_op wick_op_argmax = {
+    "argmax", 1, "axis", WICK_ALONG_AXIS, infer_position, call_position, narrow_position};
+const wick_op wick_op_argmin = {
+    "argmin", 1, "axis", WICK_ALONG_AXIS, infer_position, call_position, narrow_position};
 const wick_op wick_op_cumsum = {"cumsum",         1,          "axis", WICK_ALONG_AXIS,
                                 infer_along_axis, call_cumsum};
 

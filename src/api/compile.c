@@ -1,0 +1,26 @@
+#include "wick/compile.h"
+
+#include "api/session.h"
+#include "compiler/compilation.h"
+
+typedef struct request {
+  const char *model_path;
+  const wick_compile_options *options;
+  wick_compiled *result;
+} request;
+
+static void compile(wick_context *results, wick_context *scratch, void *argument) {
+  const request *r = argument;
+  if (!r->model_path || !r->options || !r->result)
+    wick_fail(scratch, WICK_BAD_OPTION, "wick_compile() needs a model, options and a result");
+  wick_compilation c = {scratch, r->model_path, r->options};
+  wick_run_compiler(&c);
+  wick_bytes program = c.emitted.program;
+  *r->result = (wick_compiled){wick_duplicate(results, program.data, program.size), program.size,
+                               "", "{\"cpu_ops\": []}"};
+}
+
+wick_status wick_compile(wick_session *session, const char *model_path,
+                         const wick_compile_options *options, wick_compiled *result) {
+  return wick_session_call(session, compile, &(request){model_path, options, result});
+}

@@ -1,0 +1,149 @@
+#include "wick/compile.h"
+
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "cli/cli.h"
+#include "formats/file.h"
+
+typedef struct arguments {
+  wick_compile_options options;
+  const char *model, *output, *delegate;
+  wick_strings reports;
+  bool timings;
+} arguments;
+
+#define AT(field) offsetof(arguments, field)
+#define SETS(field) AT(options.field)
+
+static const cli_option options[] = {
+    {NULL, "MODEL.pt2", CLI_TEXT, AT(model), "A model saved by torch.export.save.",
+     .required = true},
+    {"--target", "TARGET", CLI_TEXT, SETS(spec.target),
+     "An NPU such as ethos-u55-128, or tosa-int, tosa-fp or cpu. 'wick targets' lists them.",
+     .required = true},
+    {"--output", "OUT.pte", CLI_TEXT, AT(output), "The program to write.", .required = true,
+     .letter = 'o'},
+
+    {.kind = CLI_HEADING, .help = "Quantization"},
+    {"--calibration", "DATA", CLI_TEXT, SETS(calibration),
+     "Typical inputs: an .npz keyed by input name, an .npy, or a folder of those or of images."},
+    {"--quant", "a8w8|a16w8|a8w4", CLI_TEXT, SETS(quant),
+     "Bits for activations and weights. Default: a8w8."},
+    {"--quant-override", "MODULE=SETTING", CLI_LIST, SETS(quant_overrides),
+     "Another precision for one module, by path or type. May be repeated."},
+    {"--min-sqnr", "DB", CLI_NUMBER, SETS(min_sqnr),
+     "Choose precision layer by layer: the fewest cycles that keep this output quality."},
+    {"--effort", "fast|normal|high", CLI_TEXT, SETS(effort),
+     "How long to search for accuracy and speed. Default: normal."},
+
+    {.kind = CLI_HEADING, .help = "Inputs and outputs (VALUE for all, or NAME=VALUE for one)"},
+    {"--io", "TYPE", CLI_LIST, SETS(io), "float, int8 or uint8. Default: as exported."},
+    {"--layout", "LAYOUT", CLI_LIST, SETS(layout), "nchw or nhwc. Default: as exported."},
+    {"--input-mean", "MEAN", CLI_LIST, SETS(input_mean),
+     "Make the program subtract this from its input: one number, or one per channel."},
+    {"--input-std", "STD", CLI_LIST, SETS(input_std), "Make it then divide by this."},
+    {"--input-shape", "NAME=SHAPE", CLI_LIST, SETS(input_shapes),
+     "Fix an input that was exported with dynamic sizes, as in x=1x3x96x96."},
+
+    {.kind = CLI_HEADING, .help = "Calibration images (pixels become (byte / 255 - mean) / std)"},
+    CLI_IMAGE_OPTIONS(SETS(images)),
+
+    {.kind = CLI_HEADING, .help = "Placement and memory"},
+    {"--sram-budget", "SIZE", CLI_SIZE, SETS(sram_budget),
+     "Fit all that lives in SRAM into SIZE, such as 512K, or fail and say what does not fit."},
+    {"--no-fallback", NULL, CLI_FLAG, SETS(no_fallback),
+     "Fail, and say why, if an operator would run on the CPU."},
+    {"--no-reinplace", NULL, CLI_FLAG, SETS(no_reinplace),
+     "Update state through a copy, never in place."},
+    {"--delegate", "ethos-u|tosa", CLI_TEXT, AT(delegate),
+     "With tosa, leave an NPU's partitions as TOSA, to run on a PC."},
+
+    {.kind = CLI_HEADING, .help = "Vela"},
+    {"--vela-config", "FILE.ini", CLI_TEXT, SETS(spec.vela_config),
+     "A board's own configuration. Default: Arm's example systems."},
+    {"--system-config", "NAME", CLI_TEXT, SETS(spec.system_config), "A system in that file."},
+    {"--memory-mode", "NAME", CLI_TEXT, SETS(spec.memory_mode), "A memory mode in that file."},
+    {"--vela-flag", "FLAG", CLI_LIST, SETS(spec.vela_flags),
+     "Pass FLAG to Vela, as in --vela-flag=--optimise=Size. May be repeated."},
+    {"--vela", "PROGRAM", CLI_TEXT, SETS(vela),
+     "Which Vela to run. Default: WICK_VELA, or search."},
+    {"--no-cache", NULL, CLI_FLAG, SETS(no_cache), "Neither use nor store cached results."},
+
+    {.kind = CLI_HEADING, .help = "Seeing what happened"},
+    {"--report", "FILE", CLI_LIST, AT(reports), "Write a .json or .html report. May be repeated."},
+    {"--keep", "DIR", CLI_TEXT, SETS(spec.keep_folder),
+     "Leave each partition's .tosa, and Vela's files, in DIR."},
+    {"--verify", NULL, CLI_FLAG, SETS(verify), "Run the NPU binary against its TOSA."},
+    {"--timings", NULL, CLI_FLAG, AT(timings), "Show how long each stage took."},
+    {"--threads", "N", CLI_COUNT, SETS(threads), "Default: one for each processor."},
+    {0},
+};
+
+static bool is_page(const char *path) {
+  return wick_has_extension(path, ".html") || wick_has_extension(path, ".htm");
+}
+
+static bool same_file(const char *a, const char *b) {
+  struct stat x, y;
+  return a && b &&
+         (wick_same(a, b) ||
+          (stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino));
+}
+
+static void check_destination(wick_context *ctx, const arguments *given, const char *path) {
+  const char *inputs[] = {given->model, given->options.calibration,
+                          given->options.spec.vela_config};
+  for (size_t i = 0; i < WICK_COUNT(inputs); i++)
+    if (same_file(path, inputs[i]))
+      wick_fail(ctx, WICK_BAD_OPTION, "'%s' is also an input; write to another file", path);
+  wick_check_writable(ctx, path);
+}
+
+static void run(cli_state *cli, const void *parsed) {
+  const arguments *given = parsed;
+  wick_compile_options request = given->options;
+  request.delegate_tosa = given->delegate && wick_same(given->delegate, "tosa");
+  check_destination(cli->ctx, given, given->output);
+  for (size_t i = 0; i < given->reports.count; i++) {
+    const char *path = given->reports.items[i];
+    if (!is_page(path) && !wick_has_extension(path, ".json"))
+      wick_fail(cli->ctx, WICK_BAD_OPTION, "--report takes a .json or .html file, not '%s'", path);
+    if (same_file(path, given->output))
+      wick_fail(cli->ctx, WICK_BAD_OPTION, "--report and -o both name '%s'; change one", path);
+    check_destination(cli->ctx, given, path);
+    request.report_html |= is_page(path);
+  }
+
+  wick_compiled compiled = {0};
+  cli_check(cli, wick_compile(cli->session, given->model, &request, &compiled));
+
+  /* The program comes last, so that no failure leaves an earlier one replaced. */
+  for (size_t i = 0; i < given->reports.count; i++) {
+    const char *path = given->reports.items[i];
+    const char *report = is_page(path) ? compiled.report_html : compiled.report;
+    if (!report)
+      wick_fail(cli->ctx, WICK_UNSUPPORTED, "there is no report of the kind of '%s'", path);
+    wick_write_file(cli->ctx, path, (wick_bytes){(const uint8_t *)report, strlen(report)});
+  }
+  wick_write_file(cli->ctx, given->output, (wick_bytes){compiled.program, compiled.program_size});
+  FILE *terminal = same_file(given->output, "/dev/stdout") ? stderr : stdout;
+  fputs(compiled.summary, terminal);
+  if (given->timings && compiled.timings)
+    fputs(compiled.timings, terminal);
+}
+
+const cli_command cli_compile_command = {
+    .name = "compile",
+    .summary = "Compile a PyTorch model to an ExecuTorch program.",
+    .examples = "wick compile model.pt2 --target ethos-u55-128 --calibration data.npz -o m.pte\n"
+                "wick compile model.pt2 --target ethos-u85-256 --calibration images/ \\\n"
+                "    --io int8 --layout nhwc --sram-budget 512K --report m.html -o m.pte\n"
+                "wick compile model.pt2 --target cpu -o m.pte\n",
+    .options = options,
+    .arguments_size = sizeof(arguments),
+    .run = run,
+};

@@ -1,0 +1,36 @@
+/* The passes for each kind of target. */
+#include "compiler/compilation.h"
+
+static const wick_pass *const for_cpu[] = {
+    &wick_pass_simplify,  &wick_pass_merge_duplicates, &wick_pass_fold_bn,
+    &wick_pass_fold_pads, &wick_pass_simplify,         NULL,
+};
+
+static const wick_pass *const for_tosa[] = {
+    /* Before constants are folded, while buffers still have their names. */
+    &wick_pass_narrow_int64,
+
+    /* Simplify, with each operator's meaning still whole. */
+    &wick_pass_simplify,
+    &wick_pass_merge_duplicates,
+    &wick_pass_fold_bn,
+
+    /* Decompose what the target lacks. */
+    &wick_pass_decompose_cumsum,
+    &wick_pass_simplify,
+    &wick_pass_fold_affine,
+    &wick_pass_fold_pads,
+
+    /* Choose the layout. */
+    &wick_pass_rewrite_conv,
+    &wick_pass_choose_layout,
+    &wick_pass_simplify,
+    &wick_pass_absorb_permutes,
+    &wick_pass_simplify,
+    &wick_pass_merge_duplicates,
+    NULL,
+};
+
+const wick_pass *const *wick_pipeline_for(const wick_target *target) {
+  return target->kind == WICK_TARGET_CPU ? for_cpu : for_tosa;
+}
