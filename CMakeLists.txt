@@ -63,6 +63,18 @@ file(READ ${vela_worker} worker_bytes HEX)
 string(REGEX REPLACE "(..)" "0x\\1," worker_bytes "${worker_bytes}")
 file(CONFIGURE OUTPUT generated/vela_worker.inc CONTENT "@worker_bytes@" @ONLY)
 
+# So are the files that `wick bundle` writes.
+file(GLOB_RECURSE bundled CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     firmware/* src/runtime/* src/simulator/ethosu/core/*)
+list(APPEND bundled include/wick/kernel.h include/wick/runtime.h include/wick/types.h
+     src/simulator/kernels/fixed_point.h src/simulator/kernels/scalar.c
+     src/simulator/kernels/scalar.h src/simulator/kernels/window.h)
+add_custom_command(OUTPUT generated/bundled_files.c
+  COMMAND ${CMAKE_COMMAND} "-DFILES=${bundled}"
+          -DOUTPUT=${PROJECT_BINARY_DIR}/generated/bundled_files.c -P cmake/embed.cmake
+  DEPENDS ${bundled} cmake/embed.cmake WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+target_sources(wick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated/bundled_files.c)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(wick ${cli_sources})

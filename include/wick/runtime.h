@@ -41,7 +41,8 @@ typedef enum wick_rt_status {
   WICK_RT_BAD_CALL,      /* not loaded, no such input or output, or nothing to wait for */
   WICK_RT_KERNEL_FAILED, /* on its data, such as an index out of range */
   WICK_RT_BACKEND_FAILED,
-  WICK_RT_LOOP_LIMIT
+  WICK_RT_LOOP_LIMIT,
+  WICK_RT_WRONG_RESULT /* in a self-test */
 } wick_rt_status;
 
 const char *wick_rt_status_text(wick_rt_status status);
@@ -160,6 +161,21 @@ wick_rt_status wick_rt_poll(wick_rt_method *method, bool block);
 
 /* Gives the state its initial values. */
 wick_rt_status wick_rt_reset(wick_rt_method *method);
+
+/* What `wick bundle --self-test` embeds. */
+typedef struct wick_rt_test {
+  const void *data; /* for each call, the bytes of each input and then of each output */
+  uint32_t calls;
+  float tolerance; /* of float32 outputs, as a share of the largest; 0 asks for equal bytes */
+} wick_rt_test;
+
+typedef struct wick_rt_mismatch {
+  uint32_t call, output, element;
+} wick_rt_mismatch;
+
+/* Makes the test's calls, with a reset before and after them, and says where one first differs. */
+wick_rt_status wick_rt_self_test(wick_rt_method *method, const wick_rt_test *test,
+                                 wick_rt_mismatch *at);
 
 #ifdef __cplusplus
 }

@@ -4,9 +4,9 @@
  * the driver's own cache hooks cover all that the CPU and the NPU exchange. */
 #include <string.h>
 
-#include "runtime/ethosu_core.h"
-#include "runtime/method.h"
-#include "runtime/vela_blob.h"
+#include "ethosu_core.h"
+#include "method.h"
+#include "vela_blob.h"
 
 enum { DRIVER_RUNNING = 1 };
 

@@ -1,4 +1,4 @@
-#include "runtime/file.h"
+#include "file.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 #ifndef WICK_RUNTIME_FILE_H
 #define WICK_RUNTIME_FILE_H
 
-#include "runtime/flatbuffer.h"
-#include "runtime/schema.h"
+#include "flatbuffer.h"
+#include "schema.h"
 
 /* Of a file, and of an arena. */
 #define WICK_RT_MAX_BYTES INT32_MAX

@@ -1,4 +1,4 @@
-#include "runtime/flatbuffer.h"
+#include "flatbuffer.h"
 
 #include <string.h>
 

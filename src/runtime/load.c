@@ -2,7 +2,7 @@
  * second has the buffers, and shows each instruction its arguments as they will be in a run. */
 #include <string.h>
 
-#include "runtime/method.h"
+#include "method.h"
 
 bool wick_rt_fail(wick_rt_method *method, wick_rt_status status, const char *detail) {
   if (wick_rt_verdict(method) == WICK_RT_OK) {

@@ -5,7 +5,7 @@
 #ifndef WICK_RUNTIME_METHOD_H
 #define WICK_RUNTIME_METHOD_H
 
-#include "runtime/file.h"
+#include "file.h"
 
 enum { WICK_RT_UNLOADED, WICK_RT_READY, WICK_RT_WAITING };
 

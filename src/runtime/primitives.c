@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/method.h"
+#include "method.h"
 
 static wick_rt_value argument(const wick_rt_call *call, uint32_t index) {
   wick_rt_value value = {WICK_RT_NONE};
@@ -170,10 +170,10 @@ DEFINE(greater_or_equal, compare, ABOVE | EQUAL)
 
 #define WICK_PRIMITIVE(function, name, overload)                                                   \
   const wick_rt_kernel wick_rt_primitive_##function = {name, overload, function};
-#include "runtime/primitives.def"
+#include "primitives.def"
 #undef WICK_PRIMITIVE
 
 const wick_rt_kernel *const wick_rt_primitives[] = {
 #define WICK_PRIMITIVE(function, name, overload) &wick_rt_primitive_##function,
-#include "runtime/primitives.def"
+#include "primitives.def"
     NULL};

@@ -2,7 +2,7 @@
  * it, with a name such as "input0_scale" or "forward_output1_zp". */
 #include <string.h>
 
-#include "runtime/method.h"
+#include "method.h"
 
 static bool is_getter(const char *name, const char *method_name, const char *port, uint32_t index,
                       const char *suffix) {

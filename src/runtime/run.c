@@ -1,7 +1,7 @@
 /* What a loaded method can do. */
 #include <string.h>
 
-#include "runtime/method.h"
+#include "method.h"
 
 /* A failed run does not spoil the next one. */
 static bool begin_call(wick_rt_method *method, int phase) {

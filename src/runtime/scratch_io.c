@@ -2,7 +2,7 @@
  *
  * That keeps the file's meaning if the delegate is the only instruction, and nothing that stays in
  * the arena shares memory with what has left it. */
-#include "runtime/method.h"
+#include "method.h"
 
 /* How often `id` is in `list`, and where it last is. */
 static uint32_t count_id(const wick_rt_list *list, uint32_t id, uint32_t *place) {

@@ -20,6 +20,7 @@ const char *wick_rt_status_text(wick_rt_status status) {
   case WICK_RT_KERNEL_FAILED: return "a kernel refused its data";
   case WICK_RT_BACKEND_FAILED: return "a delegate failed";
   case WICK_RT_LOOP_LIMIT: return "a loop did not end";
+  case WICK_RT_WRONG_RESULT: return "an output differs from the PC's";
   }
   return "unknown status";
 }

@@ -1,7 +1,7 @@
 /* Checks or runs one instruction. */
 #include <string.h>
 
-#include "runtime/method.h"
+#include "method.h"
 
 wick_fb_table wick_rt_instruction_at(wick_rt_method *method, uint32_t index,
                                      wick_pte_opcode *opcode) {

@@ -1,7 +1,7 @@
 /* Decodes values from the file. */
 #include <string.h>
 
-#include "runtime/method.h"
+#include "method.h"
 
 /* ExecuTorch plans buffers that methods share under this id. */
 enum { SHARED_BUFFER = 2 };
@@ -27,7 +27,6 @@ static bool read_type(wick_rt_method *method, wick_fb_table table, wick_rt_tenso
   tensor->sizes = (const int32_t *)wick_fb_items(fb, sizes);
   tensor->dim_order = order.size ? order.data : row_major;
   tensor->rank = (uint8_t)sizes.count;
-  tensor->read_only = false;
 
   uint64_t bytes = wick_dtype_size((wick_dtype)tensor->dtype);
   if (bytes == 0 || sizes.count > WICK_MAX_RANK)
@@ -134,6 +133,7 @@ static bool read_tensor(wick_rt_method *method, wick_fb_table table, wick_rt_ten
                  : place ? planned_data(method, place, bytes)
                  : index ? constant_data(method, index, bytes)
                          : NULL;
+  tensor->read_only = bytes != 0 && !place && index != 0;
   size_t element_size = wick_dtype_size((wick_dtype)tensor->dtype);
   return ((uintptr_t)tensor->data & (element_size - 1)) == 0 || damaged(method);
 }
@@ -226,13 +226,13 @@ void wick_rt_stored_value(wick_rt_method *method, uint32_t id, wick_rt_value *va
 
 void wick_rt_value_at(wick_rt_method *method, uint32_t id, wick_rt_value *value) {
   wick_rt_stored_value(method, id, value);
+  if (!method->slots)
+    return;
   if (value->kind == WICK_RT_TENSOR) {
-    wick_rt_tensor *tensor = &value->as.tensor;
-    if (method->slots)
-      tensor->data = method->slots[id].as.data;
-    tensor->read_only =
-        (uintptr_t)tensor->data - (uintptr_t)method->file.fb.data < method->file.size;
-  } else if (method->slots && wick_rt_is_scalar(value)) {
+    void *data = value->as.tensor.data = method->slots[id].as.data;
+    value->as.tensor.read_only =
+        (uintptr_t)data - (uintptr_t)method->file.fb.data < method->file.size;
+  } else if (wick_rt_is_scalar(value)) {
     value->kind = (wick_rt_kind)method->slots[id].kind;
     value->as.integer = method->slots[id].as.integer;
   }

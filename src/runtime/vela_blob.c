@@ -1,4 +1,4 @@
-#include "runtime/vela_blob.h"
+#include "vela_blob.h"
 
 #include <string.h>
 

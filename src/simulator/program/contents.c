@@ -165,6 +165,7 @@ static wick_pte_ports implied_ports(reader *r, bool outputs) {
   for (uint32_t i = 0; i < list.count; i++) {
     wick_rt_value value;
     list.get(&list, i, &value);
+    r->contents->has_other_ports |= value.kind != WICK_RT_TENSOR;
     if (value.kind != WICK_RT_TENSOR && !(outputs && wick_rt_is_scalar(&value)))
       continue;
     wick_pte_port port = port_of(&value);

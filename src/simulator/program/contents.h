@@ -32,6 +32,7 @@ typedef struct wick_contents {
   WICK_LIST(wick_used_operator) operators; /* numbered as in the file, as are the delegates */
   WICK_LIST(wick_used_delegate) delegates;
   size_t instruction_count;
+  bool has_other_ports; /* an input or an output is not a tensor */
   bool allows_io_in_scratch;
   size_t arena_with_io_in_scratch;
 } wick_contents;
