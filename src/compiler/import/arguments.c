@@ -59,6 +59,13 @@ bool wick_aten_is_real(wick_aten_call *call, const char *name) {
   return (arg.kind == WICK_PT2_SYMBOL ? arg.integer : arg.kind) == WICK_PT2_FLOAT;
 }
 
+bool wick_aten_is_complex(wick_aten_call *call, const char *name) {
+  const wick_pt2_arg *arg = wick_find_arg(call->args->node, name);
+  if (arg)
+    call->args->asked_if_complex[arg - call->args->node->inputs.items] = true;
+  return arg && wick_scope_is_complex(call->args->scope, arg);
+}
+
 wick_node *wick_aten_optional_tensor(wick_aten_call *call, const char *name) {
   const wick_pt2_arg *arg = ask(call, name);
   if (arg && !wick_pt2_has_value(arg))

@@ -52,6 +52,14 @@ static void share_state(wick_scope *scope, wick_slot *state) {
   }
 }
 
+static void require_real(const wick_scope *scope, const wick_pt2_arg *arg) {
+  if (wick_scope_is_complex(scope, arg))
+    WICK_REFUSE(scope,
+                "'%s' is complex, and a program takes and returns only real tensors; convert it "
+                "with torch.view_as_real()",
+                arg->text);
+}
+
 static void bind_inputs(wick_scope *scope) {
   const wick_pt2 *model = scope->importer->model;
   size_t count = model->graph.inputs.count;
@@ -65,6 +73,7 @@ static void bind_inputs(wick_scope *scope) {
       WICK_REFUSE(scope, "input '%s' is a Python number that may vary; pass it as a tensor",
                   input->name);
     if (input->role == WICK_PT2_USER) {
+      require_real(scope, name);
       wick_scope_bind(scope, name, wick_input(scope->b, input->name, wick_scope_type(scope, name)));
     } else {
       weights[i] = (wick_slot){.weight = input, .is_state = is_written(scope, i)};
@@ -86,6 +95,7 @@ static void build_outputs(wick_scope *scope) {
     wick_node *value = wick_scope_value(scope, arg);
     b->origin = value->origin;
     if (model->outputs[i].role == WICK_PT2_USER) {
+      require_real(scope, arg);
       wick_output(b, wick_format(b->ctx, "output_%zu", b->graph->outputs.count), value);
     } else { /* as by copy_() */
       wick_node *target =

@@ -69,6 +69,7 @@ void wick_scope_bind_fresh(wick_scope *scope, const wick_pt2_arg *name, wick_nod
 /* `arg`, unless it is a symbol whose value is known: then that number. */
 wick_pt2_arg wick_scope_resolve(const wick_scope *scope, const wick_pt2_arg *arg);
 wick_strided_type wick_scope_layout(const wick_scope *scope, const char *name);
+bool wick_scope_is_complex(const wick_scope *scope, const wick_pt2_arg *arg);
 /* The IR's type for a tensor or a number. Fails if there is none. */
 wick_type wick_scope_type(wick_scope *scope, const wick_pt2_arg *arg);
 
@@ -77,7 +78,7 @@ wick_type wick_scope_type(wick_scope *scope, const wick_pt2_arg *arg);
 struct wick_aten_args {
   wick_scope *scope;
   const wick_pt2_node *node;
-  bool *asked; /* for each of its inputs */
+  bool *asked, *asked_if_complex; /* for each of its inputs */
 };
 
 void wick_import_operator(wick_scope *scope, const wick_step *step);

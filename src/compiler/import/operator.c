@@ -1,4 +1,6 @@
 /* Imports one operator: expands it, checks its results, and gives them their aliasing. */
+#include <string.h>
+
 #include "base/text.h"
 #include "compiler/import/importer.h"
 #include "compiler/passes/functionalize.h"
@@ -27,21 +29,26 @@ static bool same_layout(wick_strided_type a, wick_strided_type b) {
          a.offset == b.offset;
 }
 
-/* reshape(), contiguous() and to() copy only if they must, and then the layout changes. */
-static bool is_view(wick_aten_call *call, const wick_step *step, const wick_pt2_arg *result) {
-  if (step->aliasing == WICK_FRESH || step->node->inputs.count == 0 ||
-      step->node->inputs.items[0].kind != WICK_PT2_TENSOR || result->kind != WICK_PT2_TENSOR)
-    return false;
+/* The argument of which a result is a view, or NULL. reshape(), contiguous() and to() copy only if
+ * they must, and then the layout changes. */
+static const wick_pt2_arg *viewed_arg(wick_aten_call *call, const wick_step *step, size_t index,
+                                      const wick_pt2_arg *result) {
+  if (step->aliasing == WICK_FRESH || step->node->inputs.count == 0)
+    return NULL;
+  const wick_pt2_arg *source = &step->node->inputs.items[0];
+  if (source->kind == WICK_PT2_LIST && index < source->list.count) /* as of meshgrid() */
+    source = &source->list.items[index];
+  if (source->kind != WICK_PT2_TENSOR || result->kind != WICK_PT2_TENSOR)
+    return NULL;
   if (step->aliasing == WICK_ALIASES)
-    return true;
-  if (wick_aten_bool(call, "copy", false))
-    return false;
-  wick_strided_type from = wick_scope_layout(call->args->scope, step->node->inputs.items[0].text);
+    return source;
+  wick_strided_type from = wick_scope_layout(call->args->scope, source->text);
   wick_strided_type to = wick_scope_layout(call->args->scope, result->text);
-  if (!wick_shape_is_valid(from.type.shape))
-    return false;
-  return wick_aten_has(call, "memory_format") ? same_layout(from, to)
-                                              : same_layout(coalesced(from), coalesced(to));
+  if (wick_aten_bool(call, "copy", false) || !wick_shape_is_valid(from.type.shape))
+    return NULL;
+  if (wick_aten_has(call, "memory_format"))
+    return same_layout(from, to) ? source : NULL;
+  return same_layout(coalesced(from), coalesced(to)) ? source : NULL;
 }
 
 static void bind_view(wick_scope *scope, const wick_pt2_arg *name, wick_node *view,
@@ -80,9 +87,37 @@ static void require_all_asked(wick_aten_call *call) {
                   node->origin.op, node->inputs.items[i].name);
 }
 
-static void bind_result(wick_aten_call *call, const wick_step *step, const wick_pt2_arg *name,
-                        wick_node *result, wick_type recorded) {
+/* The operators that make complex numbers of real ones say so in their names. */
+static void require_complex_handled(wick_aten_call *call, const wick_step *step) {
+  const struct wick_aten_args *args = call->args;
+  wick_pt2_arg results = {.kind = WICK_PT2_LIST, .list = step->node->outputs};
+  bool handled = !wick_scope_is_complex(args->scope, &results) || strstr(step->name, "fft") ||
+                 strstr(step->name, "stft") || strstr(step->name, "complex") ||
+                 strstr(step->name, "polar");
+  for (size_t i = 0; i < step->node->inputs.count; i++) {
+    if (!wick_scope_is_complex(args->scope, &step->node->inputs.items[i]))
+      continue;
+    handled = args->asked_if_complex[i];
+    if (!handled)
+      break;
+  }
+  if (!handled)
+    WICK_REFUSE(args->scope,
+                "%s is not supported on complex numbers; work on their .real and .imag parts",
+                step->node->origin.op);
+}
+
+static void expand(void *argument) {
+  wick_aten_call *call = argument;
+  wick_node *first = call->op->expand(call);
+  call->results[0] = first;
+}
+
+static void bind_result(wick_aten_call *call, const wick_step *step, size_t index,
+                        const wick_pt2_arg *name) {
   wick_scope *scope = call->args->scope;
+  wick_node *result = call->results[index];
+  wick_type recorded = call->types[index];
   wick_context *ctx = scope->b->ctx;
   if (!result)
     WICK_REFUSE(scope, "the result '%s' of %s is not supported; do without it", name->text,
@@ -98,11 +133,12 @@ static void bind_result(wick_aten_call *call, const wick_step *step, const wick_
 
   /* An `out` of another shape is given new memory. */
   wick_node *target = step->target ? wick_scope_value(scope, step->target) : NULL;
+  const wick_pt2_arg *viewed = viewed_arg(call, step, index, name);
   if (target && wick_type_equal(target->type, recorded)) {
     overwrite(scope, target, result);
     wick_scope_bind(scope, name, target);
-  } else if (is_view(call, step, name)) {
-    bind_view(scope, name, result, wick_scope_value(scope, &step->node->inputs.items[0]));
+  } else if (viewed) {
+    bind_view(scope, name, result, wick_scope_value(scope, viewed));
   } else {
     wick_scope_bind_fresh(scope, name, result);
   }
@@ -124,19 +160,22 @@ void wick_import_operator(wick_scope *scope, const wick_step *step) {
     used[i] = name->text && (wick_map_get(&scope->plan->used, name->text) || (step->target && !i));
   }
 
-  struct wick_aten_args args = {scope, node, WICK_NEW(scratch, bool, node->inputs.count)};
+  struct wick_aten_args args = {scope, node, WICK_NEW(scratch, bool, node->inputs.count),
+                                WICK_NEW(scratch, bool, node->inputs.count)};
   wick_aten_call call = {
       scope->b, step->op, types, (int)names.count, WICK_NEW(scratch, wick_node *, names.count),
       used,     &args};
   const wick_aten_op *positioned = wick_positioned_by_data(&call, step->name);
   call.op = positioned ? positioned : step->op;
-  wick_node *first = call.op->expand(&call);
-  call.results[0] = first;
+  wick_status status = wick_try(scratch, expand, &call);
+  require_complex_handled(&call, step); /* the better reason, if the expansion stumbled over one */
+  if (status != WICK_OK)
+    wick_fail(scratch, status, "%s", wick_failure(scratch));
   if (step->target)
     args.asked[step->target - node->inputs.items] = true;
   require_all_asked(&call);
 
   for (size_t i = 0; i < names.count; i++)
     if (used[i])
-      bind_result(&call, step, &names.items[i], call.results[i], types[i]);
+      bind_result(&call, step, i, &names.items[i]);
 }

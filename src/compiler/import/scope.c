@@ -79,6 +79,14 @@ wick_strided_type wick_scope_layout(const wick_scope *scope, const char *name) {
   return layout;
 }
 
+bool wick_scope_is_complex(const wick_scope *scope, const wick_pt2_arg *arg) {
+  for (size_t i = 0; arg->kind == WICK_PT2_LIST && i < arg->list.count; i++)
+    if (wick_scope_is_complex(scope, &arg->list.items[i]))
+      return true;
+  return arg->kind == WICK_PT2_TENSOR &&
+         wick_pt2_meta_of(scope->b->ctx, scope->plan->graph, arg->text)->is_complex;
+}
+
 static wick_dtype narrowed(wick_scope *scope, wick_dtype dtype) {
   if (dtype == WICK_F64 && !scope->importer->narrowed_doubles) {
     scope->importer->narrowed_doubles = true;

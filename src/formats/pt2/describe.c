@@ -1,10 +1,10 @@
 /* A summary of a model, as text or as JSON. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "formats/json.h"
 #include "formats/pt2/pt2.h"
 
 typedef struct tally {
@@ -119,38 +119,37 @@ static const char *as_text(const summary *s) {
 }
 
 /* A dynamic size is null. */
-static json_t *entries_as_json(entries list) {
-  json_t *array = json_array();
+static void add_entries(wick_context *ctx, json_t *root, const char *key, entries list) {
+  json_t *array = wick_json_add_array(ctx, root, key);
   WICK_EACH(item, list) {
     const wick_pt2_meta *meta = item->meta && !item->meta->unsupported ? item->meta : NULL;
-    json_t *shape = json_array();
+    json_t *object = wick_json_add_object(ctx, array, NULL);
+    wick_json_set(ctx, object, "name", json_string(item->name));
+    wick_json_set(ctx, object, "dtype",
+                  wick_json_string(ctx, meta ? wick_dtype_name(meta->dtype) : NULL));
+    json_t *shape = wick_json_add_array(ctx, object, "shape");
     for (int axis = 0; meta && axis < meta->rank; axis++)
-      json_array_append_new(
-          shape, meta->sizes[axis].formula ? json_null() : json_integer(meta->sizes[axis].value));
-    json_array_append_new(array,
-                          json_pack("{ss ss? so}", "name", item->name, "dtype",
-                                    meta ? wick_dtype_name(meta->dtype) : NULL, "shape", shape));
+      wick_json_push(ctx, shape,
+                     meta->sizes[axis].formula ? json_null()
+                                               : json_integer(meta->sizes[axis].value));
   }
-  return array;
 }
 
 static const char *as_json(const summary *s) {
-  entries inputs = user_inputs(s), outputs = user_outputs(s);
-  json_t *operators = json_object();
-  WICK_EACH(op, s->operators)
-    json_object_set_new(operators, op->op, json_integer((json_int_t)op->count));
+  wick_context *ctx = s->ctx;
   json_t *root =
-      json_pack("{ss ss sb so so s{sI sI sI} sI so}", "format", "pt2", "torch_version",
-                s->model->torch_version, "decomposed", s->model->decomposed, "inputs",
-                entries_as_json(inputs), "outputs", entries_as_json(outputs), "weights", "tensors",
-                (json_int_t)s->weights, "elements", (json_int_t)s->weight_elements, "bytes",
-                (json_int_t)s->weight_bytes, "nodes", (json_int_t)s->nodes, "operators", operators);
-  char *text = json_dumps(root, JSON_INDENT(2));
-  json_decref(root);
-  if (!text)
-    wick_fail(s->ctx, WICK_NO_MEMORY, "out of memory");
-  wick_defer(s->ctx, free, text);
-  return wick_format(s->ctx, "%s\n", text);
+      wick_json_own(ctx, json_pack("{ss ss sb}", "format", "pt2", "torch_version",
+                                   s->model->torch_version, "decomposed", s->model->decomposed));
+  add_entries(ctx, root, "inputs", user_inputs(s));
+  add_entries(ctx, root, "outputs", user_outputs(s));
+  wick_json_set(ctx, root, "weights",
+                json_pack("{sI sI sI}", "tensors", (json_int_t)s->weights, "elements",
+                          (json_int_t)s->weight_elements, "bytes", (json_int_t)s->weight_bytes));
+  wick_json_set(ctx, root, "nodes", json_integer((json_int_t)s->nodes));
+  json_t *operators = wick_json_add_object(ctx, root, "operators");
+  WICK_EACH(op, s->operators)
+    wick_json_set(ctx, operators, op->op, json_integer((json_int_t)op->count));
+  return wick_json_text(ctx, root, JSON_INDENT(2));
 }
 
 const char *wick_describe_pt2(wick_context *ctx, const char *path, bool json) {

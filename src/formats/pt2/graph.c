@@ -7,7 +7,7 @@
 
 enum { NO_DTYPE = -1, STRIDED_LAYOUT = 7 };
 
-/* By PyTorch's number in this format. */
+/* By PyTorch's number in this format. A complex type has the dtype of its parts. */
 static const struct {
   const char *name;
   int dtype;
@@ -16,8 +16,8 @@ static const struct {
     [3] = {"int16", WICK_I16},          [4] = {"int32", WICK_I32},
     [5] = {"int64", WICK_I64},          [6] = {"float16", WICK_F16},
     [7] = {"float32", WICK_F32},        [8] = {"float64", WICK_F64},
-    [9] = {"complex32", NO_DTYPE},      [10] = {"complex64", NO_DTYPE},
-    [11] = {"complex128", NO_DTYPE},    [12] = {"bool", WICK_BOOL},
+    [9] = {"complex32", WICK_F16},      [10] = {"complex64", WICK_F32},
+    [11] = {"complex128", WICK_F64},    [12] = {"bool", WICK_BOOL},
     [13] = {"bfloat16", WICK_BF16},     [28] = {"uint16", NO_DTYPE},
     [29] = {"float8_e4m3fn", NO_DTYPE}, [30] = {"float8_e5m2", NO_DTYPE},
     [34] = {"uint32", NO_DTYPE},        [35] = {"uint64", NO_DTYPE},
@@ -40,10 +40,11 @@ static wick_pt2_number read_number(const wick_pt2_reader *r, json_t *json) {
                            wick_pt2_string(r, json_object_get(value, "expr_str"))};
 }
 
-static const wick_pt2_number *read_numbers(const wick_pt2_reader *r, const json_t *json,
-                                           const char *key, int count) {
+/* With room for one more. */
+static wick_pt2_number *read_numbers(const wick_pt2_reader *r, const json_t *json, const char *key,
+                                     int count) {
   const json_t *array = wick_pt2_field(r, json, key, JSON_ARRAY);
-  wick_pt2_number *numbers = WICK_NEW(r->ctx, wick_pt2_number, (size_t)count);
+  wick_pt2_number *numbers = WICK_NEW(r->ctx, wick_pt2_number, (size_t)count + 1);
   for (int i = 0; i < count; i++) {
     numbers[i] = read_number(r, json_array_get(array, (size_t)i));
     if (numbers[i].value < 0 && !numbers[i].formula)
@@ -52,10 +53,18 @@ static const wick_pt2_number *read_numbers(const wick_pt2_reader *r, const json_
   return numbers;
 }
 
+static void double_number(wick_context *ctx, wick_pt2_number *number) {
+  if (number->value > 0)
+    number->value = WICK_MIN(number->value, INT64_MAX / 2) * 2;
+  if (number->formula)
+    number->formula = wick_format(ctx, "Mul(Integer(2), %s)", number->formula);
+}
+
 const wick_pt2_meta *wick_pt2_read_meta(const wick_pt2_reader *r, const json_t *json) {
   wick_pt2_meta *meta = WICK_NEW(r->ctx, wick_pt2_meta, 1);
   wick_pt2_arg dtype = read_dtype(r, json_object_get(json, "dtype"));
-  size_t rank = json_array_size(wick_pt2_field(r, json, "sizes", JSON_ARRAY));
+  meta->is_complex = wick_starts_with(dtype.text, "complex");
+  size_t rank = json_array_size(wick_pt2_field(r, json, "sizes", JSON_ARRAY)) + meta->is_complex;
   if (dtype.integer == NO_DTYPE)
     meta->unsupported = wick_format(r->ctx, "the type %s, which Wick does not have", dtype.text);
   else if (rank > WICK_MAX_RANK)
@@ -64,11 +73,20 @@ const wick_pt2_meta *wick_pt2_read_meta(const wick_pt2_reader *r, const json_t *
     meta->unsupported = "a sparse layout; use to_dense()";
   if (meta->unsupported)
     return meta;
-  meta->dtype = (wick_dtype)dtype.integer;
-  meta->rank = (int)rank;
-  meta->sizes = read_numbers(r, json, "sizes", meta->rank);
-  meta->strides = read_numbers(r, json, "strides", meta->rank);
-  meta->offset = read_number(r, json_object_get(json, "storage_offset"));
+
+  int recorded = (int)rank - meta->is_complex;
+  wick_pt2_number *sizes = read_numbers(r, json, "sizes", recorded);
+  wick_pt2_number *strides = read_numbers(r, json, "strides", recorded);
+  wick_pt2_number offset = read_number(r, json_object_get(json, "storage_offset"));
+  if (meta->is_complex) {
+    for (int axis = 0; axis < recorded; axis++)
+      double_number(r->ctx, &strides[axis]);
+    double_number(r->ctx, &offset);
+    sizes[recorded].value = 2;
+    strides[recorded].value = 1;
+  }
+  *meta = (wick_pt2_meta){(wick_dtype)dtype.integer, (int)rank, sizes, strides, offset,
+                          meta->is_complex};
   return meta;
 }
 

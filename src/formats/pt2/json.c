@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "formats/json.h"
 #include "formats/pt2/reader.h"
 
 /* Parsed JSON takes up to 100 bytes a value, so all this is checked before parsing. */
@@ -66,10 +67,6 @@ static const char *screen(const wick_pt2_reader *r, wick_context *ctx, const cha
   return quoted.data;
 }
 
-static void release_json(void *json) {
-  json_decref(json);
-}
-
 json_t *wick_pt2_document(const wick_pt2_reader *r, const char *name) {
   const wick_zip_member *member = wick_pt2_member(r, name);
   require_within(r, member->size >> 20, MAX_MEBIBYTES, "MiB of JSON");
@@ -80,12 +77,9 @@ json_t *wick_pt2_document(const wick_pt2_reader *r, const char *name) {
   json_error_t error;
   json_t *json = json_loads(screen(r, ctx, text), 0, &error);
   wick_context_destroy(ctx);
-  if (!json && json_error_code(&error) == json_error_out_of_memory)
-    wick_fail(r->ctx, WICK_NO_MEMORY, "out of memory");
-  if (!json)
+  if (!json && json_error_code(&error) != json_error_out_of_memory)
     wick_pt2_damaged(r, "'%s' is not JSON (%s)", name, error.text);
-  wick_defer(r->scratch, release_json, json);
-  return json;
+  return wick_json_own(r->scratch, json);
 }
 
 json_t *wick_pt2_field(const wick_pt2_reader *r, const json_t *object, const char *key,

@@ -22,7 +22,8 @@ typedef struct wick_pt2_meta {
   int rank;
   const wick_pt2_number *sizes, *strides;
   wick_pt2_number offset;
-  const char *unsupported; /* NULL, or what Wick cannot hold: "type complex64", "9 axes" */
+  bool is_complex;         /* then described as reals, with a last axis for the two parts */
+  const char *unsupported; /* NULL, or what Wick cannot hold: "9 axes, past the limit of 8" */
 } wick_pt2_meta;
 
 typedef enum wick_pt2_kind {

@@ -20,7 +20,8 @@ static bool is_dense(wick_shape shape, wick_shape strides) {
 static bool lies_within(const wick_pt2_meta *layout, uint64_t storage_elements) {
   uint64_t last = (uint64_t)layout->offset.value, span;
   for (int axis = 0; axis < layout->rank; axis++)
-    if (__builtin_mul_overflow((uint64_t)layout->sizes[axis].value - 1,
+    if (layout->strides[axis].value < 0 ||
+        __builtin_mul_overflow((uint64_t)layout->sizes[axis].value - 1,
                                (uint64_t)layout->strides[axis].value, &span) ||
         __builtin_add_overflow(last, span, &last))
       return false;

@@ -43,6 +43,9 @@ bool wick_aten_has(wick_aten_call *call, const char *name);
 bool wick_aten_is_tensor(wick_aten_call *call, const char *name);
 /* Whether a number is a float, rather than an integer or a bool. */
 bool wick_aten_is_real(wick_aten_call *call, const char *name);
+/* A complex tensor is held as f32, with a last axis for its two parts. A complex argument of which
+ * `expand` never asks this is an error. For a list, whether any item is. */
+bool wick_aten_is_complex(wick_aten_call *call, const char *name);
 wick_node *wick_aten_tensor(wick_aten_call *call, const char *name);
 wick_node *wick_aten_optional_tensor(wick_aten_call *call, const char *name);
 /* A tensor cast to `dtype`, or a number as a constant of that dtype and rank 0. */
