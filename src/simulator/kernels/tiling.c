@@ -120,7 +120,9 @@ static void size_rectangles(job *j, int parts) {
   const wick_window *window = &j->tiling->filter.window;
   bool flat = flatten(window, &j->sweep);
   int height = j->sweep.output.height, width = j->sweep.output.width;
-  int64_t pixels = (flat ? FLAT_STAGE_BYTES : TALL_STAGE_BYTES) / (int64_t)j->pixel_bytes;
+  int64_t pixels = TALL_STAGE_BYTES / (int64_t)j->pixel_bytes;
+  if (window->height == 1) /* but enough to repay reading all the weights */
+    pixels = WICK_MIN(pixels, WICK_MAX(FLAT_STAGE_BYTES / (int64_t)j->pixel_bytes, 2 * WICK_BLOCK));
 
   int64_t columns = (pixels / span_y(window, 1) - span_x(window, 1)) / window->stride_x + 1;
   if (height < parts)
@@ -207,13 +209,21 @@ static void stage_padding(const job *j, uint8_t *to, int64_t pixels) {
       memcpy(to + i, &padding, sizeof padding);
 }
 
-static void stage_elements(const job *j, uint8_t *to, ptrdiff_t offset, size_t count) {
+/* Stages `length` elements from each of `pixels` pixels. */
+static void stage_runs(const job *j, uint8_t *to, ptrdiff_t offset, size_t length, size_t pixels) {
   const wick_tiling *tiling = j->tiling;
-  const uint8_t *from = (const uint8_t *)j->sweep.input.data + offset * tiling->input_size;
-  if (tiling->input_size == 1)
-    tiling->simd->flip_bytes[tiling->operand](to, from, count, tiling->flip);
+  ptrdiff_t size = tiling->input_size;
+  wick_runs runs = {to,
+                    (const uint8_t *)j->sweep.input.data + offset * size,
+                    (ptrdiff_t)j->pixel_bytes,
+                    j->sweep.input.pixel * size,
+                    length,
+                    pixels};
+  if (size == 1)
+    tiling->simd->flip_bytes[tiling->operand](&runs, tiling->flip);
   else
-    memcpy(to, from, count * tiling->input_size);
+    for (ptrdiff_t x = 0; x < (ptrdiff_t)pixels; x++)
+      memcpy(to + x * runs.to_step, runs.from + x * runs.from_step, length * size);
 }
 
 /* How many of the first channels of a pixel lie next to one another. */
@@ -232,19 +242,16 @@ static void stage_pixels(const job *j, uint8_t *to, ptrdiff_t offset, int64_t pi
   const wick_feature_map *map = &j->sweep.input;
   int channels = staged_channels(&tiling->filter), copies = channels / tiling->filter.inputs;
   if (copies == 1 && has_dense_rows(map, channels)) {
-    stage_elements(j, to, offset, (size_t)pixels * channels);
+    stage_runs(j, to, offset, (size_t)pixels * channels, 1);
   } else if (copies == 1 && tiling->operand == WICK_FLOATS && map->pixel == 1 &&
              map->brick == WICK_BRICK * map->channel) {
     wick_transpose_words(to, channels, (const float *)map->data + offset, map->channel, channels,
                          (int)pixels);
   } else {
     int run = copies == 1 ? contiguous_channels(map, channels) : 1;
-    for (int c = 0; c < channels; c += run) {
-      ptrdiff_t from = offset + wick_channel_offset(map, c / copies);
-      for (int64_t x = 0; x < pixels; x++)
-        stage_elements(j, to + ((x * channels + c) << tiling->operand), from + x * map->pixel,
-                       WICK_MIN(run, channels - c));
-    }
+    for (int c = 0; c < channels; c += run)
+      stage_runs(j, to + (c << tiling->operand), offset + wick_channel_offset(map, c / copies),
+                 WICK_MIN(run, channels - c), pixels);
   }
 }
 

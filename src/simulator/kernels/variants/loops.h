@@ -144,28 +144,51 @@ TARGET static void depthwise_floats(const wick_block *block, int32_t *sums) {
 
 /* Moving data in and out */
 
-TARGET static void flip_to_bytes(void *to, const uint8_t *from, size_t count, uint8_t flip) {
-  uint8_t *output = to;
-  size_t i = 0;
-  for (; i + sizeof(bytes) <= count; i += sizeof(bytes))
-    store(output + i, (ints)((bytes)load(from + i) ^ (int8_t)flip));
-  for (; i + LANES <= count; i += LANES)
-    store_bytes(output + i, load_bytes(from + i) ^ flip);
-  for (; i < count; i++)
-    output[i] = from[i] ^ flip;
+typedef uint8_t brick __attribute__((vector_size(WICK_BRICK)));
+typedef int16_t wide_brick __attribute__((vector_size(2 * WICK_BRICK)));
+
+INLINE void flip_brick(wick_operand operand, uint8_t *to, const uint8_t *from, uint8_t flip) {
+  brick values;
+  memcpy(&values, from, sizeof values);
+  values ^= flip;
+  wide_brick halves = __builtin_convertvector(values, wide_brick);
+  if (operand == WICK_BYTES)
+    memcpy(to, &values, sizeof values);
+  else
+    memcpy(to, &halves, sizeof halves);
 }
 
-TARGET static void flip_to_halves(void *to, const uint8_t *from, size_t count, uint8_t flip) {
-  typedef uint8_t narrow __attribute__((vector_size(2 * LANES)));
-  typedef int16_t wide __attribute__((vector_size(4 * LANES)));
-  int16_t *output = to;
+INLINE void flip_run(wick_operand operand, uint8_t *to, const uint8_t *from, size_t length,
+                     uint8_t flip) {
   size_t i = 0;
-  for (narrow input; i + sizeof input <= count; i += sizeof input) {
-    memcpy(&input, from + i, sizeof input);
-    store(output + i, (ints) __builtin_convertvector(input ^ flip, wide));
-  }
-  for (; i < count; i++)
-    output[i] = from[i] ^ flip;
+  for (; operand == WICK_BYTES && i + sizeof(bytes) <= length; i += sizeof(bytes))
+    store(to + i, (ints)((bytes)load(from + i) ^ (int8_t)flip));
+  for (; i + WICK_BRICK <= length; i += WICK_BRICK)
+    flip_brick(operand, to + (i << operand), from + i, flip);
+  for (; i < length; i++)
+    if (operand == WICK_BYTES)
+      to[i] = from[i] ^ flip;
+    else
+      ((int16_t *)to)[i] = from[i] ^ flip;
+}
+
+INLINE void flip_runs(wick_operand operand, wick_runs runs, uint8_t flip) {
+  ptrdiff_t count = (ptrdiff_t)runs.count;
+  if (runs.length == WICK_BRICK)
+    for (ptrdiff_t i = 0; i < count; i++)
+      flip_brick(operand, runs.to + i * runs.to_step, runs.from + i * runs.from_step, flip);
+  else
+    for (ptrdiff_t i = 0; i < count; i++)
+      flip_run(operand, runs.to + i * runs.to_step, runs.from + i * runs.from_step, runs.length,
+               flip);
+}
+
+TARGET static void flip_to_bytes(const wick_runs *runs, uint8_t flip) {
+  flip_runs(WICK_BYTES, *runs, flip);
+}
+
+TARGET static void flip_to_halves(const wick_runs *runs, uint8_t flip) {
+  flip_runs(WICK_HALVES, *runs, flip);
 }
 
 /* Stores the first `lanes`. */
