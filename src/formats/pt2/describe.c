@@ -149,7 +149,7 @@ static const char *as_json(const summary *s) {
   json_t *operators = wick_json_add_object(ctx, root, "operators");
   WICK_EACH(op, s->operators)
     wick_json_set(ctx, operators, op->op, json_integer((json_int_t)op->count));
-  return wick_json_text(ctx, root, JSON_INDENT(2));
+  return wick_format(ctx, "%s\n", wick_json_text(ctx, root, JSON_INDENT(2)));
 }
 
 const char *wick_describe_pt2(wick_context *ctx, const char *path, bool json) {
