@@ -240,19 +240,33 @@ INLINE ints rescale_lanes(const scaler *s, wick_lane_output output, ints x) {
   return clamp_ints(scale(s, x) + output.zero_point, splat(output.min), splat(output.max));
 }
 
-INLINE void rescale_panel_to(size_t size, wick_panel panel, scaler s, wick_lane_output output) {
-  for (int p = 0; p < panel.pixels; p++)
-    store_some(size, (uint8_t *)panel.data + (ptrdiff_t)size * panel.offsets[p],
-               rescale_lanes(&s, output, load(panel.sums + p * LANES)), panel.lanes);
+INLINE void rescale_pixels(wick_panel panel, size_t size, int lanes, bool twice, scaler s,
+                           wick_lane_output output) {
+  s.twice = twice;
+  for (int p = 0; p < panel.pixels; p++) {
+    uint8_t *to = (uint8_t *)panel.data + (ptrdiff_t)size * panel.offsets[p];
+    ints value = rescale_lanes(&s, output, load(panel.sums + p * LANES));
+    if (size == 1)
+      store_some(1, to, value, lanes);
+    else if (size == 2)
+      store_some(2, to, value, lanes);
+    else
+      store_some(4, to, value, lanes);
+  }
 }
 
 TARGET static void rescale_panel(const wick_panel *panel, const wick_lane_scales *scales,
                                  const wick_lane_output *output) {
-  switch (wick_dtype_size(output->type)) {
-  case 1: rescale_panel_to(1, *panel, load_scaler(scales), *output); break;
-  case 2: rescale_panel_to(2, *panel, load_scaler(scales), *output); break;
-  default: rescale_panel_to(4, *panel, load_scaler(scales), *output); break;
-  }
+  scaler s = load_scaler(scales);
+  size_t size = wick_dtype_size(output->type);
+  /* The same call three times, so that the usual cases get loops without a branch. */
+  bool usual = size == 1 && panel->lanes == LANES;
+  if (usual && s.twice)
+    rescale_pixels(*panel, 1, LANES, true, s, *output);
+  else if (usual)
+    rescale_pixels(*panel, 1, LANES, false, s, *output);
+  else
+    rescale_pixels(*panel, size, panel->lanes, s.twice, s, *output);
 }
 
 TARGET static void rescale(const void *input, wick_dtype input_type, int32_t zero_point,
