@@ -32,14 +32,9 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libzip stb)
 # A layer is every C file in its folder. It may use only the layers that it names.
 function(wick_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
-  if(sources)
-    add_library(wick_${name} STATIC ${sources})
-    target_include_directories(wick_${name} PUBLIC include src)
-    target_link_libraries(wick_${name} PUBLIC ${ARGN})
-  else()
-    add_library(wick_${name} INTERFACE)
-    target_link_libraries(wick_${name} INTERFACE ${ARGN})
-  endif()
+  add_library(wick_${name} STATIC ${sources})
+  target_include_directories(wick_${name} PUBLIC include src)
+  target_link_libraries(wick_${name} PUBLIC ${ARGN})
 endfunction()
 
 add_compile_definitions(_XOPEN_SOURCE=700)
@@ -61,7 +56,7 @@ set(vela_worker src/compiler/targets/vela_worker.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${vela_worker})
 file(READ ${vela_worker} worker_bytes HEX)
 string(REGEX REPLACE "(..)" "0x\\1," worker_bytes "${worker_bytes}")
-file(CONFIGURE OUTPUT generated/vela_worker.inc CONTENT "@worker_bytes@" @ONLY)
+file(CONFIGURE OUTPUT generated/vela_worker.inc CONTENT "@worker_bytes@\n" @ONLY)
 
 # So are the files that `wick bundle` writes.
 file(GLOB_RECURSE bundled CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
@@ -76,10 +71,8 @@ add_custom_command(OUTPUT generated/bundled_files.c
 target_sources(wick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated/bundled_files.c)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(cli_sources)
-  add_executable(wick ${cli_sources})
-  target_link_libraries(wick PRIVATE wick_api)
-endif()
+add_executable(wick ${cli_sources})
+target_link_libraries(wick PRIVATE wick_api)
 
 # For the conformance tests.
 add_executable(run-vela-output EXCLUDE_FROM_ALL tests/conformance/npu/run_vela_output.c)

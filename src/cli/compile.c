@@ -57,8 +57,7 @@ static const cli_option options[] = {
      "Fit all that lives in SRAM into SIZE, such as 512K, or fail and say what does not fit."},
     {"--no-fallback", NULL, CLI_FLAG, SETS(no_fallback),
      "Fail, and say why, if an operator would run on the CPU."},
-    {"--no-reinplace", NULL, CLI_FLAG, SETS(no_reinplace),
-     "Update state through a copy, never in place."},
+    {"--no-reinplace", NULL, CLI_FLAG, SETS(no_reinplace), "Never turn index_put into index_put_."},
     {"--delegate", "ethos-u|tosa", CLI_TEXT, AT(delegate),
      "With tosa, leave an NPU's partitions as TOSA, to run on a PC."},
 

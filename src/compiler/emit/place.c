@@ -10,6 +10,7 @@
 #include "compiler/emit/schedule.h"
 
 enum { FEWEST_ROUNDS = 16, MOST_ROUNDS = 256, PLACEMENTS = 40000 };
+enum { CLOSE_ENOUGH = 512 }; /* the search ends within one part in so many of the bound */
 
 typedef struct range {
   uint64_t start, end;
@@ -149,7 +150,7 @@ uint64_t wick_place_buffers(wick_context *ctx, wick_buffer *buffers, size_t coun
 
   size_t rounds = WICK_MAX(FEWEST_ROUNDS, WICK_MIN(PLACEMENTS / count, MOST_ROUNDS));
   uint64_t shortest = UINT64_MAX;
-  for (uint32_t seed = 0; rounds-- && shortest > bound;) {
+  for (uint32_t seed = 0; rounds-- && shortest > bound + bound / CLOSE_ENOUGH;) {
     uint64_t end = place_all(&a, entrants, count);
     for (entrant *placed = entrants; placed < entrants + count; placed++) {
       if (end < shortest)
