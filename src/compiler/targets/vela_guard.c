@@ -4,13 +4,17 @@
  * three. */
 #include "compiler/targets/vela_guard.h"
 
+#include <inttypes.h>
 #include <math.h>
+
+#include "base/text.h"
 
 typedef wick_tosa_tensor tensor;
 typedef wick_tosa_operator node;
 
 enum { MULTIPLIER = 1, SHIFT, INPUT_ZERO_POINT, OUTPUT_ZERO_POINT }; /* RESCALE's operands */
-enum { CONV_ZERO_POINT = 3, PAD_VALUE = 2 };
+enum { WEIGHTS = 1, BIAS, CONV_ZERO_POINT };                         /* a convolution's */
+enum { PAD_VALUE = 2 };
 
 /* How each tensor of the original graph is used. An output of the graph counts as a use. */
 typedef struct use {
@@ -24,6 +28,10 @@ static tensor *operand(const node *op, int index) {
 
 static bool is(const node *op, wick_tosa_opcode opcode) {
   return op && op->opcode == opcode;
+}
+
+static bool is_convolution(const node *op) {
+  return is(op, WICK_TOSA_CONV2D) || is(op, WICK_TOSA_DEPTHWISE_CONV2D) || is(op, WICK_TOSA_CONV3D);
 }
 
 static bool is_narrow(const tensor *t) {
@@ -144,18 +152,21 @@ static bool can_read_part(const use *uses, const node *op) {
   }
 }
 
+static bool joins_its_source(const use *uses, const node *rescale) {
+  const node *producer = operand(rescale, 0)->producer;
+  if (!is_signed_rescale(rescale) || only_reader(uses, operand(rescale, 0)) != rescale)
+    return false;
+  if (is(producer, WICK_TOSA_TABLE))
+    return rescale->output->dtype == WICK_TOSA_INT16 && scale_of(rescale) == 0x1p-7 &&
+           !rescale->attributes.double_round;
+  return is_convolution(producer) || absorbs_rescales(uses, producer);
+}
+
 static bool rescale_can_write_part(const use *uses, const node *op) {
   const node *producer = operand(op, 0)->producer;
-  if (!is_signed_rescale(op) || is_narrow_rescale(op))
-    return is_narrow_rescale(op) && scale_of(op) != 1;
-  if (only_reader(uses, operand(op, 0)) != op)
-    return false;
-  if (is(producer, WICK_TOSA_CONV2D) || is(producer, WICK_TOSA_DEPTHWISE_CONV2D))
-    return is_native_window(producer);
-  if (is(producer, WICK_TOSA_TABLE))
-    return op->output->dtype == WICK_TOSA_INT16 && scale_of(op) == 0x1p-7 &&
-           !op->attributes.double_round;
-  return absorbs_rescales(uses, producer);
+  if (is_narrow_rescale(op))
+    return scale_of(op) != 1;
+  return joins_its_source(uses, op) && (!is_convolution(producer) || is_native_window(producer));
 }
 
 static bool can_write_part(const use *uses, const node *op) {
@@ -187,8 +198,14 @@ static bool assembles_parts(const node *op) {
 
 /* Hazards: each says whether `op` needs a copy of the operand that `source` makes. */
 
-static bool loses_slice(const use *uses, const node *source, const node *op) {
-  return is(source, WICK_TOSA_SLICE) && !can_read_part(uses, op);
+static bool loses_slice(const use *uses, const node *source, const node *op, const tensor *t) {
+  if (!is(source, WICK_TOSA_SLICE))
+    return false;
+  if (t != source->output) /* reshaped */
+    return !assembles_parts(op);
+  /* Only one operand of an operator gets the slice. */
+  bool combines = op->output->dtype == WICK_TOSA_INT32 && uses[t->index].count > 1;
+  return combines || !can_read_part(uses, op);
 }
 
 static bool loses_place(const use *uses, const node *source, const node *op, const tensor *t) {
@@ -202,22 +219,31 @@ static bool splits_rescale(const use *uses, const node *source, const node *op) 
 
 /* A PAD with zeros becomes the convolution's own padding, which stands for its zero point. */
 static bool changes_padding(const node *source, const node *op) {
-  return is(source, WICK_TOSA_PAD) && number(source, PAD_VALUE) == 0 &&
-         (is(op, WICK_TOSA_CONV2D) || is(op, WICK_TOSA_DEPTHWISE_CONV2D) ||
-          is(op, WICK_TOSA_CONV3D)) &&
+  return is(source, WICK_TOSA_PAD) && number(source, PAD_VALUE) == 0 && is_convolution(op) &&
          number(op, CONV_ZERO_POINT) != 0;
 }
 
-/* Two scalings in a row become one if either is by 1, and the first no longer saturates. */
+/* A RESCALE joins the operator before it if either has a scale of 1. That operator then no longer
+ * saturates, or else clamps after the scaling. */
 static bool skips_saturation(const use *uses, const node *source, const node *op) {
   if (!is(op, WICK_TOSA_RESCALE) || !is_narrow(operand(op, 0)) ||
-      number(op, INPUT_ZERO_POINT) != 0 || joins_its_reader(uses, op) ||
-      (!is(source, WICK_TOSA_RESCALE) && !is(source, WICK_TOSA_NEGATE) &&
-       !is(source, WICK_TOSA_CAST)))
+      number(op, INPUT_ZERO_POINT) != 0 || joins_its_reader(uses, op))
     return false;
-  if (scale_of(op) == 1)
-    return number(op, OUTPUT_ZERO_POINT) != 0 || op->attributes.output_unsigned;
-  return !is(source, WICK_TOSA_RESCALE) || scale_of(source) == 1 || isnan(scale_of(source));
+  bool changes_values = number(op, OUTPUT_ZERO_POINT) != 0 || op->attributes.output_unsigned;
+  switch (source->opcode) {
+  case WICK_TOSA_RESCALE: return scale_of(op) == 1 ? changes_values : scale_of(source) == 1;
+  case WICK_TOSA_NEGATE:
+  case WICK_TOSA_CAST:
+  case WICK_TOSA_REDUCE_MIN: return changes_values || scale_of(op) != 1;
+  case WICK_TOSA_RESIZE: return scale_of(op) == 1;
+  default: return false;
+  }
+}
+
+/* A RESCALE with several readers becomes one for each, which mixes up the shapes of the two. */
+static bool repeats_rescale(const use *uses, const node *source, const node *op) {
+  return only_relabels(op) && uses[op->output->index].count > 1 && is(source, WICK_TOSA_RESCALE) &&
+         !joins_its_source(uses, source);
 }
 
 /* Small integer scales of the operands of a sum are encoded as if they were equal, or 2^19. */
@@ -258,7 +284,7 @@ static bool misplaces_table(const node *source, const node *op) {
     return false;
   const node *conv = is(source, WICK_TOSA_RESCALE) ? source_of(operand(source, 0)) : NULL;
   return is(source, WICK_TOSA_TRANSPOSE) ||
-         (is(conv, WICK_TOSA_DEPTHWISE_CONV2D) && operand(conv, 1)->shape.dims[3] > 1);
+         (is(conv, WICK_TOSA_DEPTHWISE_CONV2D) && operand(conv, WEIGHTS)->shape.dims[3] > 1);
 }
 
 /* A dilation above 2 becomes steps through memory, which a rolling buffer cannot take. Vela uses
@@ -274,6 +300,13 @@ static bool steps_through_rolling_buffer(const node *op) {
   return a->dilation[0] > 2 || a->dilation[1] > 2;
 }
 
+/* Vela reshapes both to the same form, which in bricks outgrows the tensor between them. */
+static bool overruns_tensor(const node *source, const node *op) {
+  const node *sum = is(source, WICK_TOSA_RESCALE) ? source_of(operand(source, 0)) : source;
+  return is(sum, WICK_TOSA_REDUCE_SUM) && sum->attributes.axis != sum->output->shape.rank - 1 &&
+         is(op, WICK_TOSA_REDUCE_MAX);
+}
+
 /* Copies */
 
 typedef enum remedy { NONE, COPY, CLAMP } remedy;
@@ -281,22 +314,22 @@ typedef enum remedy { NONE, COPY, CLAMP } remedy;
 static remedy remedy_for(const use *uses, const node *op, int index) {
   const tensor *t = operand(op, index);
   const node *source = source_of(t);
-  if (t->data ? writes_to_constants(op) : misreads_shape(uses, op, t))
+  if (t->data)
+    return writes_to_constants(op) ? COPY : NONE;
+  if (misreads_shape(uses, op, t) || repeats_rescale(uses, source, op))
     return COPY;
-  if (!source || t->data || only_relabels(op))
+  if (!source || only_relabels(op))
     return NONE;
   /* A CLAMP that changes nothing can write the part itself, and often joins `source` for free. */
   if (loses_place(uses, source, op, t))
     return is_narrow(t) && !source->attributes.output_unsigned ? CLAMP : COPY;
   if (misplaces_table(source, op))
     return CLAMP;
-  bool reshaped_slice =
-      is(source, WICK_TOSA_SLICE) && t->producer != source && !assembles_parts(op);
-  return reshaped_slice || loses_slice(uses, source, op) || splits_rescale(uses, source, op) ||
-                 changes_padding(source, op) || steps_through_rolling_buffer(op) ||
-                 skips_saturation(uses, source, op) || (index == 0 && misscales_sum(source, op))
-             ? COPY
-             : NONE;
+  bool merges_wrongly = loses_slice(uses, source, op, t) || splits_rescale(uses, source, op) ||
+                        changes_padding(source, op) || skips_saturation(uses, source, op) ||
+                        overruns_tensor(source, op) || steps_through_rolling_buffer(op) ||
+                        (index == 0 && misscales_sum(source, op));
+  return merges_wrongly ? COPY : NONE;
 }
 
 static tensor *reshape(wick_tosa_graph *graph, tensor *t, wick_shape shape) {
@@ -331,31 +364,148 @@ static const use *find_uses(const wick_tosa_graph *graph) {
   return uses;
 }
 
-void wick_guard_for_vela(wick_tosa_graph *graph) {
-  wick_tosa_prune(graph);
+/* Empties the list of operators, for keep() to fill again with new ones in between. */
+static wick_tosa_graph take_operators(wick_tosa_graph *graph) {
+  wick_tosa_graph original = *graph;
+  graph->operators.items = NULL;
+  graph->operators.count = graph->operators.capacity = 0;
+  return original;
+}
+
+static void keep(wick_tosa_graph *graph, node *op) {
+  op->index = graph->operators.count;
+  WICK_PUSH(graph->ctx, &graph->operators, op);
+}
+
+static void insert_copies(wick_tosa_graph *graph) {
   const use *uses = find_uses(graph);
   WICK_LIST(remedy) remedies = {0};
   WICK_EACH(op, graph->operators)
     for (size_t i = 0; i < (*op)->inputs.count; i++)
       WICK_PUSH(graph->ctx, &remedies, remedy_for(uses, *op, (int)i));
 
-  const wick_tosa_graph original = *graph;
   const remedy *next = remedies.items;
-  graph->operators.items = NULL;
-  graph->operators.count = graph->operators.capacity = 0;
-  graph->stem = "guard";
+  const wick_tosa_graph original = take_operators(graph);
   WICK_EACH(op, original.operators) {
     graph->tag = (*op)->tag;
     WICK_EACH(input, (*op)->inputs) {
       remedy needed = *next++;
-      *input = needed == COPY    ? copy(graph, *input)
-               : needed == CLAMP ? clamp(graph, *input)
-                                 : *input;
+      if (needed)
+        *input = needed == COPY ? copy(graph, *input) : clamp(graph, *input);
     }
-    (*op)->index = graph->operators.count;
-    WICK_PUSH(graph->ctx, &graph->operators, *op);
+    keep(graph, *op);
   }
-  graph->tag = original.tag;
-  graph->stem = original.stem;
+}
+
+/* Biases
+ *
+ * Vela encodes equal weights with equal scales once, together with the first bias that it meets. */
+
+static bool has_constant_filter(const node *op) {
+  return (is_convolution(op) || is(op, WICK_TOSA_TRANSPOSE_CONV2D)) && operand(op, WEIGHTS)->data &&
+         operand(op, BIAS)->data;
+}
+
+static uint64_t hash_of(const tensor *t) {
+  return wick_hash(t->data, wick_type_bytes(wick_tosa_view(t).type), 0);
+}
+
+/* The RESCALE that becomes part of a convolution, or NULL. */
+static node *own_rescale(const use *uses, const node *conv) {
+  const node *op = only_reader(uses, conv->output);
+  bool joins = is(op, WICK_TOSA_RESCALE) && operand(op, MULTIPLIER)->data &&
+               operand(op, SHIFT)->data &&
+               (conv->output->dtype == WICK_TOSA_INT48 || scale_of(op) != 1);
+  return joins ? (node *)op : NULL;
+}
+
+static const char *encoding_key(wick_context *ctx, uint64_t weights, const node *rescale) {
+  wick_tensor multipliers =
+      rescale ? wick_tosa_view(operand(rescale, MULTIPLIER)) : (wick_tensor){0};
+  for (int64_t i = 0; rescale && i < wick_elements(multipliers.type.shape); i++) {
+    int shift = ((const int8_t *)operand(rescale, SHIFT)->data)[i];
+    weights = wick_hash(&(double){ldexp(wick_tensor_get(&multipliers, i), -shift)}, sizeof(double),
+                        weights);
+  }
+  return wick_format(ctx, "%" PRIx64, weights);
+}
+
+static tensor *constant_of(wick_tosa_graph *graph, wick_tosa_dtype dtype, wick_tensor values) {
+  return wick_tosa_constant(graph, dtype, values.type.shape, values.data);
+}
+
+/* Takes 1 from the largest multiplier. Returns false if all are 0, and so no bias matters. */
+static bool nudge_scale(wick_tosa_graph *graph, node *rescale) {
+  wick_tensor values = wick_tosa_view(operand(rescale, MULTIPLIER));
+  values.data = wick_duplicate(graph->ctx, values.data, wick_type_bytes(values.type));
+  int64_t largest = 0;
+  for (int64_t i = 1; i < wick_elements(values.type.shape); i++)
+    if (wick_tensor_get_int(&values, i) > wick_tensor_get_int(&values, largest))
+      largest = i;
+  if (wick_tensor_get_int(&values, largest) == 0)
+    return false;
+  wick_tensor_set_int(&values, largest, wick_tensor_get_int(&values, largest) - 1);
+  rescale->inputs.items[MULTIPLIER] =
+      constant_of(graph, operand(rescale, MULTIPLIER)->dtype, values);
+  return true;
+}
+
+/* Turns `conv` into the sum of a convolution with another's bias, and the difference of the two. */
+static void add_bias_apart(wick_tosa_graph *graph, node *conv, tensor *other_bias) {
+  wick_tensor own = wick_tosa_view(operand(conv, BIAS)), other = wick_tosa_view(other_bias);
+  wick_shape shape = conv->output->shape;
+  for (int axis = 0; axis < shape.rank - 1; axis++)
+    shape.dims[axis] = 1;
+  wick_tensor difference = wick_tensor_new(graph->ctx, WICK_I32, shape);
+  for (int64_t i = 0; i < wick_elements(shape); i++)
+    wick_tensor_set_int(&difference, i,
+                        wick_tensor_get_int(&own, i % wick_elements(own.type.shape)) -
+                            wick_tensor_get_int(&other, i % wick_elements(other.type.shape)));
+  conv->inputs.items[BIAS] = other_bias;
+  conv->inputs.items[0] =
+      wick_tosa_add(graph, conv->opcode, &conv->attributes, WICK_TOSA_INT32, conv->output->shape,
+                    conv->inputs.items, conv->inputs.count);
+  conv->inputs.items[1] = constant_of(graph, WICK_TOSA_INT32, difference);
+  conv->inputs.count = 2;
+  conv->opcode = WICK_TOSA_ADD;
+}
+
+static void separate_bias(wick_tosa_graph *graph, wick_map *biases, node *conv, node *rescale) {
+  uint64_t weights = hash_of(operand(conv, WEIGHTS));
+  for (;;) {
+    const char *key = encoding_key(graph->ctx, weights, rescale);
+    tensor *first = wick_map_get(biases, key);
+    if (!first)
+      wick_map_put(biases, key, operand(conv, BIAS));
+    if (!first || hash_of(first) == hash_of(operand(conv, BIAS)))
+      return;
+    if (!rescale && conv->output->dtype == WICK_TOSA_INT32 && first->dtype == WICK_TOSA_INT32)
+      add_bias_apart(graph, conv, first);
+    if (!rescale || !nudge_scale(graph, rescale))
+      return;
+  }
+}
+
+static void separate_biases(wick_tosa_graph *graph) {
+  const use *uses = find_uses(graph);
+  wick_map biases = {graph->ctx};
+  const wick_tosa_graph original = take_operators(graph);
+  WICK_EACH(op, original.operators) {
+    graph->tag = (*op)->tag;
+    if (has_constant_filter(*op))
+      separate_bias(graph, &biases, *op, own_rescale(uses, *op));
+    keep(graph, *op);
+  }
+}
+
+void wick_guard_for_vela(wick_tosa_graph *graph) {
+  const void *tag = graph->tag;
+  const char *stem = graph->stem;
+  graph->stem = "guard";
   wick_tosa_prune(graph);
+  separate_biases(graph);
+  insert_copies(graph);
+  wick_tosa_prune(graph);
+  graph->tag = tag;
+  graph->stem = stem;
 }

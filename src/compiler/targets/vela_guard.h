@@ -5,8 +5,9 @@
 
 #include "formats/tosa/graph.h"
 
-/* Puts a copy between any two operators that Vela would merge wrongly, and renumbers the operators.
- * The graph's meaning stays the same. A copy takes the tag of the operator that reads it. */
+/* Puts a copy between any two operators that Vela would merge wrongly, and tells apart convolutions
+ * that it would confuse. The meaning stays, but that a multiplier may change in its last place.
+ * Renumbers the operators; a new one takes the tag of the one that needs it. */
 void wick_guard_for_vela(wick_tosa_graph *graph);
 
 #endif

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from npu.graph import Graph, Tensor
 
 MAX_ELEMENTS = 60_000
+MERGED = ("slice", "reshape", "concat", "requantize", "wide", "int32", "mul")
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,17 @@ class Generator:
         wide = g.shift_right(g.add(wide, g.op("CLZ", [wide])), amount)
         return self.narrow(wide, x, 2**x.bits)
 
+    def step_wide(self, x):
+        """Some steps that move values, taken in int32."""
+        wide = Value(self.widen(x, self.r.choice([1, 2.7])), 0)
+        for _ in range(self.r.randint(1, 3)):
+            if self.r.random() < 0.3:
+                wide = wide.moved(self.g.add(wide.tensor, wide.tensor))
+            else:
+                moves = (self.step_slice, self.step_reshape, self.step_transpose, self.step_pad)
+                wide = self.r.choice(moves)(wide)
+        return self.narrow(wide.tensor, x, 2**x.bits)
+
     def step_clamp(self, x):
         limit = 2 ** (x.bits - 1)
         return x.moved(self.g.clamp(x.tensor, self.r.randrange(-limit, 0), self.r.randrange(limit)))
@@ -227,11 +239,14 @@ class Generator:
     def build(self, length):
         steps = [name for name in dir(self) if name.startswith("step_")]
         steps += ["step_conv", "step_depthwise", "step_add"] * 3
-        shape = (self.r.choice([1] * 7 + [2]), self.r.randint(1, 32), self.r.randint(1, 20))
+        shape = (self.r.choice([1] * 7 + [2, 3]), self.r.randint(1, 32), self.r.randint(1, 20))
+        if self.r.random() < 0.5:  # mostly what Vela merges with its neighbours
+            steps += [f"step_{name}" for name in MERGED] * 5
+            shape = (shape[0], self.r.randint(1, 8), self.r.randint(1, 8))
         self.values = [self.new_input(self.r.choice([8, 8, 16]), (*shape, self.depth()))]
         while len(self.history) < length:
             small = [v for v in self.values if math.prod(v.shape) <= MAX_ELEMENTS] or self.values
-            x = small[-1] if self.r.random() < 0.8 else self.r.choice(small)
+            x = small[-1] if self.r.random() < 0.7 else self.r.choice(small)
             step = self.r.choice(steps)
             if result := getattr(self, step)(x):
                 self.read(x)

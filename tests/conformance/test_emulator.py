@@ -1,0 +1,136 @@
+"""The Ethos-U emulator against the TOSA reference model and TFLite, with no tolerance.
+
+Vela is given the graphs directly, so these do not depend on Wick's lowering or runtime.
+"""
+
+import os
+import random
+
+import numpy as np
+import pytest
+from harness import reference
+from harness.docs import replace_section
+from harness.metrics import assert_identical
+from harness.paths import ROOT, shared
+from npu import constructs, coverage, tflite
+from npu.graph import Graph
+from npu.random_tosa import Generator
+from npu.vela import SETUPS, SIZES, Refused, Setup, compile_with_vela, emulate, guard
+
+MODELS = ("resnet8", "ds-cnn", "mobilenet-vww", "autoencoder")
+SMALLEST = Setup("ethos-u55-32", least_sram=True)
+PAGE = ROOT / "docs" / "emulator.md"
+
+
+def setups_for(name, thorough=False):
+    """Every size, each in a memory mode that `name` decides; or in all of them."""
+    choose = random.Random(name).choice
+    some = [choose([each for each in SETUPS if each.accelerator == size]) for size in SIZES]
+    return SETUPS if thorough else some
+
+
+def check_tosa(graph, outputs, setups, folder, guarded=True, nudged=False):
+    """Returns the listing for each setup. `nudged` says that the guard changes a multiplier."""
+    path = folder / "graph.tosa"
+    path.write_bytes(graph.finish(outputs))
+    expected = reference.run_partition(path, graph.inputs)
+    if guarded:
+        guard(path)
+        original, expected = expected, reference.run_partition(path, graph.inputs)
+        if nudged:
+            assert np.abs(np.subtract(original, expected, dtype=int)).max() == 1
+        else:
+            assert_identical(original, expected, "the guarded graph")
+    return check_binaries(path, setups, [graph.inputs], [expected])
+
+
+def check_binaries(model, setups, calls, expected, folder=None):
+    listings = []
+    for setup in setups:
+        binary = compile_with_vela(model, setup, (folder or model.parent) / str(setup))
+        results, listing = emulate(binary, calls, like=expected[0])
+        for want, got in zip(expected, results, strict=True):
+            assert_identical(want, got, f"the emulator on {binary}")
+        listings.append(listing)
+    return listings
+
+
+def check_family(family, setups, folder):
+    graph = Graph()
+    return check_tosa(graph, list(family(graph)), setups, folder, guarded=False)
+
+
+def check_tflite_operator(name, setups, folder):
+    operator, dtype, quantizations, options = tflite.OPERATORS[name]
+    path, shape = folder / f"{name}.tflite", (1, 40, 40, 12)
+    path.write_bytes(tflite.one_operator(operator, dtype, shape, quantizations, **options))
+    inputs = [
+        Graph(seed).values(np.iinfo(dtype).bits, shape) for seed in range(len(quantizations) - 1)
+    ]
+    return check_binaries(path, setups, [inputs], tflite.run_litert(path, [inputs]))
+
+
+@pytest.mark.parametrize("family", constructs.EXACT, ids=lambda family: family.__name__)
+def test_exact_construct(family, thorough, tmp_path):
+    check_family(family, setups_for(family.__name__, thorough), tmp_path)
+
+
+@pytest.mark.parametrize("name", constructs.GUARDED)
+def test_the_guard_is_needed_and_enough(name, tmp_path):
+    graph = Graph()
+    outputs = [constructs.GUARDED[name](graph)]
+    check_tosa(graph, outputs, [SMALLEST], tmp_path, nudged=name == "equal weights and scales")
+    graph = Graph()
+    with pytest.raises(AssertionError, match="differs in|NPU command at offset"):
+        check_tosa(graph, [constructs.GUARDED[name](graph)], [SMALLEST], tmp_path, guarded=False)
+
+
+@pytest.mark.parametrize("name", constructs.AVOIDED)
+def test_an_avoided_construct_is_still_wrong(name, tmp_path):
+    graph = Graph()
+    with pytest.raises(AssertionError, match="differs in|NPU command at offset"):
+        check_tosa(graph, [constructs.AVOIDED[name](graph)], [SMALLEST], tmp_path)
+
+
+@pytest.mark.parametrize("name", constructs.REFUSED)
+def test_a_refused_construct_is_still_refused(name, tmp_path):
+    graph = Graph()
+    with pytest.raises(Refused, match="could not run on NPU"):
+        check_tosa(graph, [constructs.REFUSED[name](graph)], [SMALLEST], tmp_path)
+
+
+@pytest.mark.parametrize("setup", SETUPS, ids=str)
+def test_random_tosa(setup, thorough, tmp_path):
+    for index in range(100 if thorough else 3):
+        seed = SETUPS.index(setup) + index * len(SETUPS)
+        generator = Generator(seed)
+        outputs = generator.build(10)
+        print(f"seed {seed}", *generator.history, sep="\n  ")
+        check_tosa(generator.g, outputs, [setup], tmp_path)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_tflite_model(name, thorough, tmp_path):
+    path = shared(f"models/{name}/reference-int8.tflite")
+    with np.load(shared(f"models/{name}/test.npz")) as file:
+        calls = tflite.quantized_samples(path, file["x"][:16])
+    check_binaries(path, setups_for(name, thorough), calls, tflite.run_micro(path, calls), tmp_path)
+
+
+@pytest.mark.parametrize("name", tflite.OPERATORS)
+def test_tflite_operator(name, thorough, tmp_path):
+    check_tflite_operator(name, setups_for(name, thorough), tmp_path)
+
+
+def test_the_manual_reports_what_is_reached(tmp_path):
+    """With WICK_UPDATE_DOCS set, this writes the report."""
+    setups = [SMALLEST, Setup("ethos-u55-128"), Setup("ethos-u65-512", "Dedicated_Sram_384KB")]
+    listings = []
+    for family in constructs.EXACT:
+        listings += check_family(family, setups, tmp_path)
+    for name in tflite.OPERATORS:
+        listings += check_tflite_operator(name, setups[1:2], tmp_path)
+    report = coverage.report(listings)
+    if os.environ.get("WICK_UPDATE_DOCS"):
+        replace_section(PAGE, "coverage", report)
+    assert report in PAGE.read_text()
