@@ -46,7 +46,7 @@ def best_seconds(action: Callable[[], object], repeat: int) -> float:
     return min(times)
 
 
-def first_sample(model: Any) -> dict[str, np.ndarray]:
+def first_sample(model: Any) -> dict[str, Any]:
     with np.load(model.calibration) as file:
         arrays = {name: (file[name], rank) for name, rank in model.input_ranks().items()}
     return {name: data[0] if data.ndim > rank else data for name, (data, rank) in arrays.items()}
@@ -142,7 +142,8 @@ def pytorch_seconds(model: Any, threads: int) -> float:
 
 def compile_seconds(model: Any, samples: int, threads: int, folder: Path) -> float:
     data = folder / "calibration.npz"
-    np.savez(data, **{name: np.stack([x] * samples) for name, x in first_sample(model).items()})
+    arrays: dict[str, Any] = {n: np.stack([x] * samples) for n, x in first_sample(model).items()}
+    np.savez(data, **arrays)
     options = ("--target", "tosa-int", "--calibration", data, "--threads", threads)
     return best_seconds(
         lambda: wick("compile", model.path, *options, "-o", folder / "m.pte"), ROUNDS

@@ -155,7 +155,7 @@ static layer random_layer(uint64_t *seed, int trial) {
   wick_window three = {3, 3, 1, 1, 1, 1};
   switch (trial) {
   case 0: return make_layer(seed, WICK_POINT_WINDOW, 16, 20, 1, 47, 43);
-  case 1: return make_layer(seed, three, 64, 64, 64, 25, 24);
+  case 1: return make_layer(seed, (wick_window){3, 3, 2, 1, 1, 1}, 64, 64, 64, 25, 24);
   case 2: return make_layer(seed, three, 40, 170, 1, 5, 6);
   case 3: return make_layer(seed, (wick_window){2, 3, 1, 50, 1, 1}, 33, 5, 1, 2, 90);
   case 4: return make_layer(seed, WICK_POINT_WINDOW, 5000, 18, 1, 1, 3);
@@ -259,6 +259,26 @@ static void sums_beyond_32_bits(wick_context *ctx) {
       assert_int_equal(sum, depth * INT64_C(32768) * 128 + 7);
       assert_int_equal(wick_conv_bound(packed, 0), sum);
     }
+  }
+}
+
+/* A channel that training has silenced has a tiny scale, and so a bias that nearly fills 32 bits.
+ */
+static void rounding_a_huge_bias(wick_context *ctx) {
+  wick_pool *pool = wick_pool_create(ctx, 1);
+  int8_t zero = 0;
+  wick_int_conv conv = {wick_matrix_filter(&zero, 1, 1),
+                        WICK_I8,
+                        WICK_I8,
+                        WICK_I8,
+                        .bias = &(int64_t){INT32_MAX - 1000},
+                        .rescale = {&(int32_t){INT32_MAX}, &(int8_t){58}, .min = -128, .max = 127}};
+  const wick_simd *simd;
+  EACH_VARIANT(simd) {
+    int8_t output = 0;
+    wick_sweep sweep = wick_matrix_sweep(&zero, &output, 1, 1, 1);
+    wick_run_conv(wick_pack_conv(ctx, simd, &conv), &sweep, pool);
+    assert_int_equal(output, 16);
   }
 }
 
@@ -400,10 +420,15 @@ int main(void) {
   const wick_simd *simd;
   EACH_VARIANT(simd) print_message("variant: %s\n", wick_simd_name(simd));
   const struct CMUnitTest tests[] = {
-      TEST(rounding_modes),      TEST(integer_convolutions),
-      TEST(sums_beyond_32_bits), TEST(max_pools),
-      TEST(additions),           TEST(rescales),
-      TEST(statistics),          TEST(float_convolutions),
+      TEST(rounding_modes),
+      TEST(integer_convolutions),
+      TEST(sums_beyond_32_bits),
+      TEST(max_pools),
+      TEST(additions),
+      TEST(rescales),
+      TEST(statistics),
+      TEST(float_convolutions),
+      TEST(rounding_a_huge_bias),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

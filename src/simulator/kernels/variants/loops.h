@@ -106,14 +106,16 @@ INLINE void tiles(wick_operand operand, bool depthwise, int panels, const wick_b
 }
 
 INLINE void dense(wick_operand operand, const wick_block *block, int32_t *sums) {
-  if (block->panels == 1)
-    tiles(operand, false, 1, block, sums);
-  else if (PANELS > 2 && block->panels == 2)
-    tiles(operand, false, 2, block, sums);
-  else if (PANELS > 3 && block->panels == 3)
-    tiles(operand, false, PANELS - 1, block, sums);
-  else
-    tiles(operand, false, PANELS, block, sums);
+  switch (block->panels) {
+  case 1: tiles(operand, false, 1, block, sums); break;
+#if PANELS > 2
+  case 2: tiles(operand, false, 2, block, sums); break;
+#endif
+#if PANELS > 3
+  case 3: tiles(operand, false, 3, block, sums); break;
+#endif
+  default: tiles(operand, false, PANELS, block, sums); break;
+  }
 }
 
 #ifdef SIGNED_BYTES
