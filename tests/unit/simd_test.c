@@ -68,7 +68,7 @@ static wick_rescale random_rescale(wick_context *ctx, uint64_t *seed, int channe
     int width = style == 0 || bits > 30 ? between(seed, 1, bits > 30 ? 15 : 31) : 31;
     multipliers[c] = (style == 1 ? 1 << 30 : between(seed, 1 << 30, INT32_MAX)) >> (31 - width);
     int shift = width + bits - output_bits + between(seed, -2, 2);
-    shifts[c] = (int8_t)wick_clamp(style == 2 ? between(seed, 0, 63) : shift, 0, 63);
+    shifts[c] = (int8_t)wick_saturate(style == 2 ? between(seed, 0, 63) : shift, 0, 63);
     if (one_in(seed, 100))
       multipliers[c] = 0;
   }
@@ -109,21 +109,21 @@ static size_t map_size(const wick_feature_map *map, int batch, int channels) {
 
 typedef struct layer {
   wick_filter filter;
-  wick_sweep sweep;
+  wick_image_sweep sweep;
   size_t weight_count, input_count, output_count;
 } layer;
 
-static wick_window random_window(uint64_t *seed) {
+static wick_kernel_window random_window(uint64_t *seed) {
   if (one_in(seed, 3))
     return WICK_POINT_WINDOW;
   int sizes[6];
   for (int i = 0; i < 6; i++)
     sizes[i] = i < 2 || one_in(seed, 3) ? between(seed, 1, 3) : 1;
-  return (wick_window){sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]};
+  return (wick_kernel_window){sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5]};
 }
 
-static layer make_layer(uint64_t *seed, wick_window window, int inputs, int outputs, int groups,
-                        int height, int width) {
+static layer make_layer(uint64_t *seed, wick_kernel_window window, int inputs, int outputs,
+                        int groups, int height, int width) {
   int depth = inputs / groups, taps = window.height * window.width;
   layer l = {{window, inputs, outputs, groups}, .weight_count = (size_t)outputs * taps * depth};
   if (one_in(seed, 2))
@@ -141,7 +141,7 @@ static layer make_layer(uint64_t *seed, wick_window window, int inputs, int outp
     slack[i] = exact ? 0 : between(seed, -1, 3);
   int rows = (height - 1) * window.stride_y + (window.height - 1) * window.dilation_y + 1;
   int columns = (width - 1) * window.stride_x + (window.width - 1) * window.dilation_x + 1;
-  l.sweep = (wick_sweep){.batch = one_in(seed, 5) ? 2 : 1, slack[0], slack[1]};
+  l.sweep = (wick_image_sweep){.batch = one_in(seed, 5) ? 2 : 1, slack[0], slack[1]};
   l.sweep.input = random_map(seed, WICK_MAX(1, rows - slack[0] - slack[2]),
                              WICK_MAX(1, columns - slack[1] - slack[3]), inputs);
   l.sweep.output = random_map(seed, height, width, outputs);
@@ -152,12 +152,12 @@ static layer make_layer(uint64_t *seed, wick_window window, int inputs, int outp
 
 /* The first few are large enough to be cut into rectangles, shared among threads, or not tiled. */
 static layer random_layer(uint64_t *seed, int trial) {
-  wick_window three = {3, 3, 1, 1, 1, 1};
+  wick_kernel_window three = {3, 3, 1, 1, 1, 1};
   switch (trial) {
   case 0: return make_layer(seed, WICK_POINT_WINDOW, 16, 20, 1, 47, 43);
-  case 1: return make_layer(seed, (wick_window){3, 3, 2, 1, 1, 1}, 64, 64, 64, 25, 24);
+  case 1: return make_layer(seed, (wick_kernel_window){3, 3, 2, 1, 1, 1}, 64, 64, 64, 25, 24);
   case 2: return make_layer(seed, three, 40, 170, 1, 5, 6);
-  case 3: return make_layer(seed, (wick_window){2, 3, 1, 50, 1, 1}, 33, 5, 1, 2, 90);
+  case 3: return make_layer(seed, (wick_kernel_window){2, 3, 1, 50, 1, 1}, 33, 5, 1, 2, 90);
   case 4: return make_layer(seed, WICK_POINT_WINDOW, 5000, 18, 1, 1, 3);
   case 5: {
     layer sparse = make_layer(seed, three, 3, 4, 1, 2, 2);
@@ -171,7 +171,7 @@ static layer random_layer(uint64_t *seed, int trial) {
     size[i] = between(seed, 1, one_in(seed, 4) ? 9 : 4);
   int depth = groups > 3 ? 1 : between(seed, 1, 19);
   int outputs = groups > 3 ? 1 + one_in(seed, 4) : between(seed, 1, 70 / groups);
-  wick_window window = random_window(seed);
+  wick_kernel_window window = random_window(seed);
   return make_layer(seed, window, depth * groups, outputs * groups, groups, size[0], size[1]);
 }
 
@@ -210,7 +210,7 @@ static wick_int_conv random_conv(wick_context *ctx, uint64_t *seed, layer *l) {
 }
 
 /* Points the sweep at fresh memory that is not zero, so that a missing or stray store shows. */
-static void *new_output(wick_context *ctx, wick_sweep *sweep, size_t size) {
+static void *new_output(wick_context *ctx, wick_image_sweep *sweep, size_t size) {
   return sweep->output.data = memset(wick_alloc(ctx, size, 1), 0x5a, size);
 }
 
@@ -253,7 +253,7 @@ static void sums_beyond_32_bits(wick_context *ctx) {
     const wick_simd *simd;
     EACH_VARIANT(simd) {
       int64_t sum = 0;
-      wick_sweep sweep = wick_matrix_sweep(input, &sum, 1, depth, 1);
+      wick_image_sweep sweep = wick_matrix_sweep(input, &sum, 1, depth, 1);
       const wick_packed_conv *packed = wick_pack_conv(ctx, simd, &conv);
       wick_run_conv(packed, &sweep, pool);
       assert_int_equal(sum, depth * INT64_C(32768) * 128 + 7);
@@ -276,7 +276,7 @@ static void rounding_a_huge_bias(wick_context *ctx) {
   const wick_simd *simd;
   EACH_VARIANT(simd) {
     int8_t output = 0;
-    wick_sweep sweep = wick_matrix_sweep(&zero, &output, 1, 1, 1);
+    wick_image_sweep sweep = wick_matrix_sweep(&zero, &output, 1, 1, 1);
     wick_run_conv(wick_pack_conv(ctx, simd, &conv), &sweep, pool);
     assert_int_equal(output, 16);
   }
@@ -311,7 +311,7 @@ static void max_pools(wick_context *ctx) {
   for (int trial = 0; trial < trials(100); trial++) {
     uint64_t seed = trial;
     int channels = between(&seed, 1, 150);
-    wick_window window = random_window(&seed);
+    wick_kernel_window window = random_window(&seed);
     layer l = make_layer(&seed, window, channels, channels, channels, 3, 4);
     l.sweep.input.data = random_array(ctx, &seed, WICK_I8, l.input_count);
     const void *expected = new_output(ctx, &l.sweep, l.output_count);

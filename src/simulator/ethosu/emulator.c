@@ -18,11 +18,11 @@ static const void *pack(void *user, const wick_int_conv *conv) {
   return wick_pack_conv(((host *)user)->ctx, wick_best_simd(), conv);
 }
 
-static void conv(void *user, const void *packed, const wick_sweep *sweep) {
+static void conv(void *user, const void *packed, const wick_image_sweep *sweep) {
   wick_run_conv(packed, sweep, ((host *)user)->pool);
 }
 
-static void max_pool(wick_window window, int channels, const wick_sweep *sweep) {
+static void max_pool(wick_kernel_window window, int channels, const wick_image_sweep *sweep) {
   wick_run_max_pool(wick_best_simd(), window, channels, sweep);
 }
 

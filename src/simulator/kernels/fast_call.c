@@ -15,15 +15,15 @@ enum { NO_ARGUMENT = -1, SHORTEST_PERIOD = 8, ALIGNMENT = 64 };
 typedef struct product {
   wick_tiling *tilings; /* one for each if the weights are constant, else one without weights */
   bool constant;
-  wick_sweep sweep;
+  wick_image_sweep sweep;
   int input, weight, bias, output; /* which arguments they are */
   int count;
   ptrdiff_t input_step, weight_step, output_step; /* from one product to the next */
 } product;
 
 typedef struct pooling {
-  wick_window window;
-  wick_sweep sweep;
+  wick_kernel_window window;
+  wick_image_sweep sweep;
   int channels;
 } pooling;
 
@@ -102,7 +102,7 @@ static void run_product(const wick_fast_call *call, const wick_rt_list *args, vo
     wick_tiling tiling = p->tilings[p->constant ? i : 0];
     if (!p->constant)
       pack_product(p, args, i, &tiling, scratch);
-    wick_sweep sweep = p->sweep;
+    wick_image_sweep sweep = p->sweep;
     sweep.input.data = input + i * p->input_step;
     sweep.output.data = output + i * p->output_step;
     wick_run_tiling(&tiling, &sweep, (uint8_t *)scratch + weight_scratch(p), pool);
@@ -151,7 +151,7 @@ static bool prepare_convolution(const request *r, wick_fast_call *call) {
       .strides = {weight.strides[WICK_K_N], weight.strides[WICK_K_H], weight.strides[WICK_K_W],
                   weight.strides[WICK_K_C]},
   };
-  wick_sweep sweep = {image_map(&input), image_map(&out), out.sizes[WICK_K_N]};
+  wick_image_sweep sweep = {image_map(&input), image_map(&out), out.sizes[WICK_K_N]};
   read_pair(&stride, rank, &filter.window.stride_y, &filter.window.stride_x);
   read_pair(&dilation, rank, &filter.window.dilation_y, &filter.window.dilation_x);
   read_pair(&padding, rank, &sweep.pad_top, &sweep.pad_left);
@@ -178,7 +178,7 @@ static bool prepare_matrices(const request *r, wick_fast_call *call, wick_k_view
     wick_k_insert_axis(&out, 0, 1);
   }
   product *p = &call->product;
-  p->sweep = (wick_sweep){matrix_map(&a), matrix_map(&out), 1};
+  p->sweep = (wick_image_sweep){matrix_map(&a), matrix_map(&out), 1};
   p->count = out.sizes[0];
   p->input_step = a.strides[0];
   p->weight_step = b.strides[0];
@@ -233,7 +233,7 @@ static void pool_pixel(const wick_fast_call *call, const float *image, int y, in
 static void run_max_pool(const wick_fast_call *call, const wick_rt_list *args, void *scratch,
                          wick_pool *pool) {
   (void)scratch, (void)pool;
-  const wick_sweep *sweep = &call->pooling.sweep;
+  const wick_image_sweep *sweep = &call->pooling.sweep;
   float *input = data_of(args, 0), *output = data_of(args, 6);
   int64_t *indices = data_of(args, 7);
   for (int n = 0; n < sweep->batch; n++)

@@ -36,7 +36,7 @@ static inline bool wick_scale_32_is_defined(int64_t value, int32_t multiplier, i
          value < INT64_C(1) << (shift - 1);
 }
 
-static inline int64_t wick_clamp(int64_t value, int64_t min, int64_t max) {
+static inline int64_t wick_saturate(int64_t value, int64_t min, int64_t max) {
   return value < min ? min : value > max ? max : value;
 }
 
@@ -53,8 +53,8 @@ typedef struct wick_rescale {
 static inline int32_t wick_apply_rescale(const wick_rescale *rescale, int64_t value, int channel) {
   int i = rescale->per_channel ? channel : 0;
   value = wick_apply_scale(value, rescale->multipliers[i], rescale->shifts[i], rescale->rounding);
-  value = wick_clamp(value, (int64_t)rescale->min - rescale->zero_point,
-                     (int64_t)rescale->max - rescale->zero_point);
+  value = wick_saturate(value, (int64_t)rescale->min - rescale->zero_point,
+                        (int64_t)rescale->max - rescale->zero_point);
   value += rescale->zero_point;
   return rescale->table ? rescale->table[value + 128] : (int32_t)value;
 }

@@ -92,8 +92,8 @@ const wick_packed_float_conv *wick_pack_float_conv(wick_context *ctx, const wick
   return packed;
 }
 
-static float accumulate(const wick_filter *filter, const wick_sweep *sweep, int n, int y, int x,
-                        int o, float sum) {
+static float accumulate(const wick_filter *filter, const wick_image_sweep *sweep, int n, int y,
+                        int x, int o, float sum) {
   const float *input = sweep->input.data, *weights = filter->weights;
   int depth = filter->inputs / filter->groups;
   int first = o / (filter->outputs / filter->groups) * depth;
@@ -108,7 +108,8 @@ static float accumulate(const wick_filter *filter, const wick_sweep *sweep, int 
   return sum;
 }
 
-void wick_scalar_float_conv(const wick_filter *filter, const float *bias, const wick_sweep *sweep) {
+void wick_scalar_float_conv(const wick_filter *filter, const float *bias,
+                            const wick_image_sweep *sweep) {
   const wick_feature_map *output = &sweep->output;
   float *data = output->data;
   for (int n = 0; n < sweep->batch; n++)
@@ -119,7 +120,7 @@ void wick_scalar_float_conv(const wick_filter *filter, const float *bias, const 
               accumulate(filter, sweep, n, y, x, o, bias ? bias[o] : 0);
 }
 
-void wick_run_float_conv(const wick_packed_float_conv *packed, const wick_sweep *sweep,
+void wick_run_float_conv(const wick_packed_float_conv *packed, const wick_image_sweep *sweep,
                          wick_pool *pool) {
   if (!packed->tiling.weights) {
     wick_scalar_float_conv(&packed->filter, packed->bias, sweep);

@@ -15,10 +15,11 @@ typedef struct wick_packed_float_conv wick_packed_float_conv;
 const wick_packed_float_conv *wick_pack_float_conv(wick_context *ctx, const wick_simd *simd,
                                                    const wick_filter *filter, const float *bias);
 /* Takes its scratch memory from `pool`, which may not be NULL. */
-void wick_run_float_conv(const wick_packed_float_conv *packed, const wick_sweep *sweep,
+void wick_run_float_conv(const wick_packed_float_conv *packed, const wick_image_sweep *sweep,
                          wick_pool *pool);
 
 /* The same as plain loops. */
-void wick_scalar_float_conv(const wick_filter *filter, const float *bias, const wick_sweep *sweep);
+void wick_scalar_float_conv(const wick_filter *filter, const float *bias,
+                            const wick_image_sweep *sweep);
 
 #endif

@@ -258,7 +258,7 @@ const wick_packed_conv *wick_pack_conv(wick_context *ctx, const wick_simd *simd,
   return packed;
 }
 
-void wick_run_conv(const wick_packed_conv *packed, const wick_sweep *sweep, wick_pool *pool) {
+void wick_run_conv(const wick_packed_conv *packed, const wick_image_sweep *sweep, wick_pool *pool) {
   if (!packed->tiled) {
     wick_scalar_conv(&packed->conv, sweep);
     return;
@@ -269,8 +269,8 @@ void wick_run_conv(const wick_packed_conv *packed, const wick_sweep *sweep, wick
 
 /* The rest */
 
-void wick_run_max_pool(const wick_simd *simd, wick_window window, int channels,
-                       const wick_sweep *sweep) {
+void wick_run_max_pool(const wick_simd *simd, wick_kernel_window window, int channels,
+                       const wick_image_sweep *sweep) {
   const wick_feature_map *input = &sweep->input, *output = &sweep->output;
   if (input->channel != 1 || output->channel != 1) {
     wick_scalar_max_pool(window, channels, sweep);

@@ -15,10 +15,10 @@ const wick_packed_conv *wick_pack_conv(wick_context *ctx, const wick_simd *simd,
 /* No input brings a sum of this channel, with its bias, further from zero. */
 int64_t wick_conv_bound(const wick_packed_conv *packed, int channel);
 /* Takes its scratch memory from `pool`, which may not be NULL. */
-void wick_run_conv(const wick_packed_conv *packed, const wick_sweep *sweep, wick_pool *pool);
+void wick_run_conv(const wick_packed_conv *packed, const wick_image_sweep *sweep, wick_pool *pool);
 
-void wick_run_max_pool(const wick_simd *simd, wick_window window, int channels,
-                       const wick_sweep *sweep);
+void wick_run_max_pool(const wick_simd *simd, wick_kernel_window window, int channels,
+                       const wick_image_sweep *sweep);
 void wick_run_add(const wick_simd *simd, const wick_int_add *add, const int8_t *a, const int8_t *b,
                   int8_t *output, size_t count);
 void wick_run_rescale(const wick_simd *simd, const wick_int_rescale *op, const void *input,

@@ -1,7 +1,7 @@
 #include "simulator/kernels/scalar.h"
 
-static int64_t accumulate(const wick_int_conv *conv, const wick_sweep *sweep, int n, int y, int x,
-                          int o) {
+static int64_t accumulate(const wick_int_conv *conv, const wick_image_sweep *sweep, int n, int y,
+                          int x, int o) {
   const wick_filter *filter = &conv->filter;
   int depth = filter->inputs / filter->groups;
   int first = o / (filter->outputs / filter->groups) * depth;
@@ -23,7 +23,7 @@ static int64_t accumulate(const wick_int_conv *conv, const wick_sweep *sweep, in
   return sum;
 }
 
-void wick_scalar_conv(const wick_int_conv *conv, const wick_sweep *sweep) {
+void wick_scalar_conv(const wick_int_conv *conv, const wick_image_sweep *sweep) {
   const wick_feature_map *output = &sweep->output;
   for (int n = 0; n < sweep->batch; n++)
     for (int y = 0; y < output->height; y++)
@@ -38,8 +38,8 @@ void wick_scalar_conv(const wick_int_conv *conv, const wick_sweep *sweep) {
         }
 }
 
-static int8_t largest(const wick_window *window, const wick_sweep *sweep, int n, int y, int x,
-                      int channel) {
+static int8_t largest(const wick_kernel_window *window, const wick_image_sweep *sweep, int n, int y,
+                      int x, int channel) {
   const int8_t *input = sweep->input.data;
   ptrdiff_t pixel, offset = wick_channel_offset(&sweep->input, channel);
   int8_t max = INT8_MIN;
@@ -50,7 +50,7 @@ static int8_t largest(const wick_window *window, const wick_sweep *sweep, int n,
   return max;
 }
 
-void wick_scalar_max_pool(wick_window window, int channels, const wick_sweep *sweep) {
+void wick_scalar_max_pool(wick_kernel_window window, int channels, const wick_image_sweep *sweep) {
   const wick_feature_map *output = &sweep->output;
   int8_t *data = output->data;
   for (int n = 0; n < sweep->batch; n++)

@@ -42,10 +42,10 @@ typedef struct wick_int_conv {
   wick_rescale rescale;                        /* without multipliers, the sum itself is stored */
 } wick_int_conv;
 
-void wick_scalar_conv(const wick_int_conv *conv, const wick_sweep *sweep);
+void wick_scalar_conv(const wick_int_conv *conv, const wick_image_sweep *sweep);
 
 /* The largest int8 under each window, or -128 if that covers only padding. */
-void wick_scalar_max_pool(wick_window window, int channels, const wick_sweep *sweep);
+void wick_scalar_max_pool(wick_kernel_window window, int channels, const wick_image_sweep *sweep);
 
 /* The sum of two int8 tensors, each brought to a common scale first. */
 typedef struct wick_int_add {

@@ -21,11 +21,11 @@ static int64_t span(int64_t count, int size, int stride, int dilation) {
   return (count - 1) * stride + (int64_t)(size - 1) * dilation + 1;
 }
 
-static int64_t span_y(const wick_window *window, int64_t rows) {
+static int64_t span_y(const wick_kernel_window *window, int64_t rows) {
   return span(rows, window->height, window->stride_y, window->dilation_y);
 }
 
-static int64_t span_x(const wick_window *window, int64_t columns) {
+static int64_t span_x(const wick_kernel_window *window, int64_t columns) {
   return span(columns, window->width, window->stride_x, window->dilation_x);
 }
 
@@ -96,7 +96,7 @@ size_t wick_weight_index(const wick_tiling *tiling, int channel, int y, int x, i
 
 typedef struct job {
   const wick_tiling *tiling;
-  wick_sweep sweep;
+  wick_image_sweep sweep;
   int rows, columns;                      /* of a rectangle */
   size_t down, across, slices;            /* rectangles in an image, and slices of the panels */
   bool parallel;                          /* whether there is enough work for several threads */
@@ -105,7 +105,7 @@ typedef struct job {
 } job;
 
 /* Under a window of one pixel an image is as good as one long row, which cuts more evenly. */
-static bool flatten(const wick_window *window, wick_sweep *sweep) {
+static bool flatten(const wick_kernel_window *window, wick_image_sweep *sweep) {
   wick_feature_map *in = &sweep->input, *out = &sweep->output;
   if (window->height != 1 || window->width != 1 || window->stride_y != 1 || window->stride_x != 1 ||
       sweep->pad_top || sweep->pad_left || in->height != out->height || in->width != out->width ||
@@ -117,7 +117,7 @@ static bool flatten(const wick_window *window, wick_sweep *sweep) {
 }
 
 static void size_rectangles(job *j, int parts) {
-  const wick_window *window = &j->tiling->filter.window;
+  const wick_kernel_window *window = &j->tiling->filter.window;
   bool flat = flatten(window, &j->sweep);
   int height = j->sweep.output.height, width = j->sweep.output.width;
   int64_t pixels = TALL_STAGE_BYTES / (int64_t)j->pixel_bytes;
@@ -138,7 +138,8 @@ static void size_rectangles(job *j, int parts) {
   j->down = divide_up(height, j->rows);
 }
 
-static job plan_job(const wick_tiling *tiling, const wick_sweep *sweep, const wick_pool *pool) {
+static job plan_job(const wick_tiling *tiling, const wick_image_sweep *sweep,
+                    const wick_pool *pool) {
   job j = {tiling, *sweep};
   int64_t pixels = (int64_t)sweep->output.height * sweep->output.width;
   if (pixels == 0)
@@ -154,13 +155,13 @@ static job plan_job(const wick_tiling *tiling, const wick_sweep *sweep, const wi
   size_rectangles(&j, by_panels ? 1 : parts);
 
   /* The last word or vector of a run may reach past it. Those elements have no effect. */
-  const wick_window *window = &tiling->filter.window;
+  const wick_kernel_window *window = &tiling->filter.window;
   int64_t bytes = span_y(window, j.rows) * span_x(window, j.columns) * (int64_t)j.pixel_bytes;
   j.scratch_per_thread = (divide_up(bytes, LINE) + 1) * LINE * (tiling->second_pass ? 2 : 1);
   return j;
 }
 
-size_t wick_tiling_scratch(const wick_tiling *tiling, const wick_sweep *sweep,
+size_t wick_tiling_scratch(const wick_tiling *tiling, const wick_image_sweep *sweep,
                            const wick_pool *pool) {
   job j = plan_job(tiling, sweep, pool);
   return j.scratch_per_thread * (j.parallel ? wick_pool_threads(pool) : 1);
@@ -329,7 +330,7 @@ static void sum_panels(const job *j, wick_block block, const ptrdiff_t *outputs,
 
 static void sum_rectangle(const job *j, const rectangle *r, int first_panel, int end_panel) {
   const wick_tiling *tiling = j->tiling;
-  const wick_window *window = &tiling->filter.window;
+  const wick_kernel_window *window = &tiling->filter.window;
   ptrdiff_t inputs[WICK_BLOCK] = {0}, outputs[WICK_BLOCK], pixel_bytes = (ptrdiff_t)j->pixel_bytes;
   wick_block block = {
       .input = r->input,
@@ -360,7 +361,7 @@ static void sum_rectangle(const job *j, const rectangle *r, int first_panel, int
 static void run_task(void *argument, size_t index, int thread) {
   const job *j = argument;
   const wick_tiling *tiling = j->tiling;
-  const wick_window *window = &tiling->filter.window;
+  const wick_kernel_window *window = &tiling->filter.window;
   size_t slice = index % j->slices, place = index / j->slices;
   rectangle r = {.n = (int)(place / j->across / j->down),
                  .y = (int)(place / j->across % j->down) * j->rows,
@@ -383,7 +384,7 @@ static void run_task(void *argument, size_t index, int thread) {
   sum_rectangle(j, &r, (int)(panels * slice / j->slices), (int)(panels * (slice + 1) / j->slices));
 }
 
-void wick_run_tiling(const wick_tiling *tiling, const wick_sweep *sweep, void *scratch,
+void wick_run_tiling(const wick_tiling *tiling, const wick_image_sweep *sweep, void *scratch,
                      wick_pool *pool) {
   job j = plan_job(tiling, sweep, pool);
   j.scratch = scratch;

@@ -61,9 +61,9 @@ size_t wick_packed_float_bytes(const wick_tiling *tiling);
 /* Packs the filter's weights and `bias`, which may be NULL, into `memory`. */
 void wick_pack_floats(wick_tiling *tiling, const float *bias, void *memory);
 
-size_t wick_tiling_scratch(const wick_tiling *tiling, const wick_sweep *sweep,
+size_t wick_tiling_scratch(const wick_tiling *tiling, const wick_image_sweep *sweep,
                            const wick_pool *pool);
-void wick_run_tiling(const wick_tiling *tiling, const wick_sweep *sweep, void *scratch,
+void wick_run_tiling(const wick_tiling *tiling, const wick_image_sweep *sweep, void *scratch,
                      wick_pool *pool);
 
 #endif

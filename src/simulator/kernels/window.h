@@ -34,23 +34,23 @@ static inline ptrdiff_t wick_channel_offset(const wick_feature_map *map, unsigne
 }
 
 /* All are at least 1. */
-typedef struct wick_window {
+typedef struct wick_kernel_window {
   int height, width, stride_y, stride_x, dilation_y, dilation_x;
-} wick_window;
+} wick_kernel_window;
 
-#define WICK_POINT_WINDOW ((wick_window){1, 1, 1, 1, 1, 1})
+#define WICK_POINT_WINDOW ((wick_kernel_window){1, 1, 1, 1, 1, 1})
 
 /* One pass of a window: a whole layer, or a stripe of it. Output row y starts at input row
  * y * stride_y - pad_top, and whatever lies outside the input is padding. The maps do not overlap.
  */
-typedef struct wick_sweep {
+typedef struct wick_image_sweep {
   wick_feature_map input, output;
   int batch, pad_top, pad_left;
-} wick_sweep;
+} wick_image_sweep;
 
 /* The offset of the input under tap (ky, kx) of output pixel (y, x); false in the padding. */
-static inline bool wick_find_tap(const wick_window *window, const wick_sweep *sweep, int n, int y,
-                                 int x, int ky, int kx, ptrdiff_t *offset) {
+static inline bool wick_find_tap(const wick_kernel_window *window, const wick_image_sweep *sweep,
+                                 int n, int y, int x, int ky, int kx, ptrdiff_t *offset) {
   int64_t row = (int64_t)y * window->stride_y + (int64_t)ky * window->dilation_y - sweep->pad_top;
   int64_t column =
       (int64_t)x * window->stride_x + (int64_t)kx * window->dilation_x - sweep->pad_left;
@@ -72,8 +72,8 @@ static inline void wick_clip_taps(int64_t start, int count, int dilation, int si
   *end = stop < size ? stop : size;
 }
 
-static inline wick_taps wick_find_taps(const wick_window *window, const wick_sweep *sweep, int y,
-                                       int x) {
+static inline wick_taps wick_find_taps(const wick_kernel_window *window,
+                                       const wick_image_sweep *sweep, int y, int x) {
   wick_taps taps;
   wick_clip_taps((int64_t)y * window->stride_y - sweep->pad_top, window->height, window->dilation_y,
                  sweep->input.height, &taps.top, &taps.bottom);
@@ -83,15 +83,16 @@ static inline wick_taps wick_find_taps(const wick_window *window, const wick_swe
 }
 
 /* The sweep in which a 1x1 convolution multiplies a dense matrix of `rows` by `depth`. */
-static inline wick_sweep wick_matrix_sweep(const void *input, void *output, int rows, int depth,
-                                           int columns) {
-  return (wick_sweep){wick_nhwc(input, 1, rows, depth), wick_nhwc(output, 1, rows, columns), 1};
+static inline wick_image_sweep wick_matrix_sweep(const void *input, void *output, int rows,
+                                                 int depth, int columns) {
+  return (wick_image_sweep){wick_nhwc(input, 1, rows, depth), wick_nhwc(output, 1, rows, columns),
+                            1};
 }
 
 /* Weights in any layout. Output channel o belongs to group o / (outputs / groups) and reads that
  * group's inputs / groups channels. A depthwise filter has as many groups as inputs. */
 typedef struct wick_filter {
-  wick_window window;
+  wick_kernel_window window;
   int inputs, outputs, groups;
   const void *weights;
   struct {
@@ -104,15 +105,15 @@ static inline ptrdiff_t wick_tap_offset(const wick_filter *filter, int output, i
 }
 
 /* TOSA's CONV2D: weights[output][y][x][input]. */
-static inline wick_filter wick_ohwi_filter(const void *weights, wick_window window, int inputs,
-                                           int outputs) {
+static inline wick_filter wick_ohwi_filter(const void *weights, wick_kernel_window window,
+                                           int inputs, int outputs) {
   ptrdiff_t row = (ptrdiff_t)window.width * inputs;
   return (wick_filter){window, inputs, outputs, 1, weights, {window.height * row, row, inputs, 1}};
 }
 
 /* TOSA's DEPTHWISE_CONV2D: weights[y][x][input][multiplier]. */
-static inline wick_filter wick_depthwise_filter(const void *weights, wick_window window, int inputs,
-                                                int multiplier) {
+static inline wick_filter wick_depthwise_filter(const void *weights, wick_kernel_window window,
+                                                int inputs, int multiplier) {
   int outputs = inputs * multiplier;
   ptrdiff_t row = (ptrdiff_t)window.width * outputs;
   return (wick_filter){window, inputs, outputs, inputs, weights, {1, row, outputs, 0}};

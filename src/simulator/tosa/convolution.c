@@ -8,7 +8,7 @@
 
 typedef struct part {
   wick_filter filter;
-  wick_sweep sweep;                    /* without its data */
+  wick_image_sweep sweep;              /* without its data */
   int64_t input_offset, output_offset; /* in elements */
   const wick_packed_conv *packed;
   const wick_packed_float_conv *packed_float;
@@ -29,17 +29,17 @@ static void cut_conv2d(plan *p, const wick_tosa_operator *op, const void *weight
   const wick_tosa_attributes *a = &op->attributes;
   const wick_tosa_tensor *input = operand(op, 0), *kernel = operand(op, 1);
   bool depthwise = op->opcode == WICK_TOSA_DEPTHWISE_CONV2D;
-  wick_window window = {dim(kernel, !depthwise),
-                        dim(kernel, 1 + !depthwise),
-                        a->stride[0],
-                        a->stride[1],
-                        a->dilation[0],
-                        a->dilation[1]};
+  wick_kernel_window window = {dim(kernel, !depthwise),
+                               dim(kernel, 1 + !depthwise),
+                               a->stride[0],
+                               a->stride[1],
+                               a->dilation[0],
+                               a->dilation[1]};
   wick_filter filter = depthwise
                            ? wick_depthwise_filter(weights, window, dim(kernel, 2), dim(kernel, 3))
                            : wick_ohwi_filter(weights, window, dim(kernel, 3), dim(kernel, 0));
-  wick_sweep sweep = {image_of(input->shape, NULL), image_of(op->output->shape, NULL),
-                      dim(input, 0), a->pad[0], a->pad[2]};
+  wick_image_sweep sweep = {image_of(input->shape, NULL), image_of(op->output->shape, NULL),
+                            dim(input, 0), a->pad[0], a->pad[2]};
   WICK_PUSH(p->ctx, &p->parts, (part){filter, sweep});
 }
 
@@ -49,11 +49,11 @@ static void cut_conv3d(plan *p, const wick_tosa_operator *op, const wick_tensor 
   const wick_tosa_attributes *a = &op->attributes;
   const wick_tosa_tensor *input = operand(op, 0), *kernel = operand(op, 1);
   int channels = dim(kernel, 1) * dim(kernel, 4), images = dim(input, 0) * dim(op->output, 1);
-  wick_window window = {dim(kernel, 2), dim(kernel, 3), a->stride[1],
-                        a->stride[2],   a->dilation[1], a->dilation[2]};
+  wick_kernel_window window = {dim(kernel, 2), dim(kernel, 3), a->stride[1],
+                               a->stride[2],   a->dilation[1], a->dilation[2]};
   wick_tensor depth_inside = wick_tensor_permute(p->ctx, *weights, WICK_SHAPE(0, 2, 3, 1, 4));
-  wick_sweep sweep = {wick_nhwc(NULL, dim(input, 2), dim(input, 3), channels),
-                      image_of(op->output->shape, NULL), images, a->pad[2], a->pad[4]};
+  wick_image_sweep sweep = {wick_nhwc(NULL, dim(input, 2), dim(input, 3), channels),
+                            image_of(op->output->shape, NULL), images, a->pad[2], a->pad[4]};
   WICK_PUSH(p->ctx, &p->parts,
             (part){wick_ohwi_filter(depth_inside.data, window, channels, dim(kernel, 0)), sweep});
   p->unfolded = wick_tensor_new(p->ctx, wick_tosa_storage(input->dtype),
@@ -102,7 +102,7 @@ static phase phase_from(const wick_tosa_operator *op, ptrdiff_t axis, int first)
 static void cut_transposed(plan *p, const wick_tosa_operator *op, const wick_tensor *weights) {
   const int32_t *stride = op->attributes.stride;
   const wick_tosa_tensor *input = operand(op, 0), *kernel = operand(op, 1);
-  wick_window window = {dim(kernel, 1), dim(kernel, 2), 1, 1, 1, 1};
+  wick_kernel_window window = {dim(kernel, 1), dim(kernel, 2), 1, 1, 1, 1};
   const part whole = {
       wick_ohwi_filter(NULL, window, dim(kernel, 3), dim(kernel, 0)),
       {image_of(input->shape, NULL), image_of(op->output->shape, NULL), dim(input, 0)}};
@@ -112,7 +112,7 @@ static void cut_transposed(plan *p, const wick_tosa_operator *op, const wick_ten
       part piece = whole;
       piece.filter.weights = element_at(weights, y.last_tap * whole.filter.strides.y +
                                                      x.last_tap * whole.filter.strides.x);
-      piece.filter.window = (wick_window){y.taps, x.taps, 1, 1, 1, 1};
+      piece.filter.window = (wick_kernel_window){y.taps, x.taps, 1, 1, 1, 1};
       piece.filter.strides.y *= -stride[0];
       piece.filter.strides.x *= -stride[1];
       piece.sweep.pad_top = y.pad;
@@ -221,7 +221,7 @@ static void run_plan(const wick_tosa_executor *e, const wick_tosa_step *step, co
   if (p->wide_sums)
     output = (wick_tensor){{WICK_I64, output.type.shape}, p->wide_sums};
   WICK_EACH(piece, p->parts) {
-    wick_sweep sweep = piece->sweep;
+    wick_image_sweep sweep = piece->sweep;
     sweep.input.data = element_at(&input, piece->input_offset);
     sweep.output.data = element_at(&output, piece->output_offset);
     if (piece->packed)

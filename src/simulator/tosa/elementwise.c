@@ -96,7 +96,7 @@ static void compute_ints(batch *b) {
   case WICK_TOSA_TABLE: MAP(look_up_int16(b, x[i]));
   case WICK_TOSA_CLAMP: {
     int64_t low = (int64_t)op->attributes.min, high = (int64_t)op->attributes.max;
-    MAP(wick_clamp(x[i], low, high));
+    MAP(wick_saturate(x[i], low, high));
   }
   case WICK_TOSA_INTDIV: MAP(divide(b, x[i], y[i]));
   case WICK_TOSA_MUL: {
@@ -105,7 +105,7 @@ static void compute_ints(batch *b) {
   }
   case WICK_TOSA_NEGATE: {
     int64_t zero_points = operand_int(op, 1, 0) + operand_int(op, 2, 0);
-    MAP(bits == 32 ? -x[i] : wick_clamp(zero_points - x[i], min, max));
+    MAP(bits == 32 ? -x[i] : wick_saturate(zero_points - x[i], min, max));
   }
   default: shift_ints(b, bits); break;
   }

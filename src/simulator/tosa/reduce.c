@@ -158,10 +158,10 @@ void wick_tosa_run_pool(const wick_tosa_executor *e, const wick_tosa_step *step)
   int64_t channels = output->type.shape.dims[3];
   bool average = op->opcode == WICK_TOSA_AVG_POOL2D, real = input->type.dtype == WICK_F32;
   if (!average && input->type.dtype == WICK_I8) {
-    wick_window window = {a->kernel[0], a->kernel[1], a->stride[0], a->stride[1], 1, 1};
-    wick_sweep sweep = {image_of(input->type.shape, input->data),
-                        image_of(output->type.shape, output->data), (int)output->type.shape.dims[0],
-                        a->pad[0], a->pad[2]};
+    wick_kernel_window window = {a->kernel[0], a->kernel[1], a->stride[0], a->stride[1], 1, 1};
+    wick_image_sweep sweep = {image_of(input->type.shape, input->data),
+                              image_of(output->type.shape, output->data),
+                              (int)output->type.shape.dims[0], a->pad[0], a->pad[2]};
     wick_run_max_pool(e->simd, window, (int)channels, &sweep);
     return;
   }

@@ -89,7 +89,7 @@ static int64_t interpolate(const uint8_t *table, int64_t position) {
   int64_t base = entry_at(table, 2 * (position >> 7), 2);
   int64_t slope = entry_at(table, 2 * (position >> 7) + 1, 2);
   int64_t rise = wick_apply_scale(slope, position & 127, 7, WICK_ROUND_SINGLE);
-  return wick_clamp(base + rise, INT16_MIN, INT16_MAX);
+  return wick_saturate(base + rise, INT16_MIN, INT16_MAX);
 }
 
 static void look_up(const wick_npu_activation *a, int count, int64_t *values) {
@@ -105,14 +105,14 @@ static void activate(const wick_npu_operation *op, int count, int64_t *values) {
   int64_t zero_point = op->ofm.zero_point;
   int64_t min = op->activation.min - zero_point, max = op->activation.max - zero_point;
   for (int i = 0; i < count; i++)
-    values[i] = wick_clamp(values[i], min, max) + zero_point;
+    values[i] = wick_saturate(values[i], min, max) + zero_point;
   look_up(&op->activation, count, values);
 }
 
 /* Convolutions */
 
-static wick_sweep sweep_of(const wick_npu_job *job) {
-  return (wick_sweep){job->ifm, job->ofm, 1, job->op->pad_top, job->op->pad_left};
+static wick_image_sweep sweep_of(const wick_npu_job *job) {
+  return (wick_image_sweep){job->ifm, job->ofm, 1, job->op->pad_top, job->op->pad_left};
 }
 
 static void look_up_in_place(const wick_npu_job *job, line at, int64_t *values) {
@@ -122,7 +122,7 @@ static void look_up_in_place(const wick_npu_job *job, line at, int64_t *values) 
 
 void wick_npu_convolve(const wick_npu_job *job) {
   const wick_npu_layer *layer = job->op->layer;
-  wick_sweep sweep = sweep_of(job);
+  wick_image_sweep sweep = sweep_of(job);
   if (layer->packed)
     job->platform->kernels->conv(job->platform->user, layer->packed, &sweep);
   else
@@ -139,8 +139,8 @@ static int64_t reduce_window(const wick_npu_job *job, line at, int64_t *values) 
   bool is_max = op->function == WICK_NPU_MAX_POOL;
   int top = at.y * op->window.stride_y - op->pad_top;
   int left = at.x * op->window.stride_x - op->pad_left;
-  int bottom = (int)wick_clamp(top + op->window.height, 0, op->height);
-  int right = (int)wick_clamp(left + op->window.width, 0, op->width);
+  int bottom = (int)wick_saturate(top + op->window.height, 0, op->height);
+  int right = (int)wick_saturate(left + op->window.width, 0, op->width);
   for (int i = 0; i < at.count; i++)
     values[i] = is_max ? INT32_MIN : 0;
 
@@ -165,7 +165,7 @@ static int64_t sum_channels(const wick_npu_job *job, int y, int x) {
     for (int i = 0; i < from.count; i++)
       sum += values[i];
   }
-  return op->ifm.type == WICK_I32 ? wick_clamp(sum, INT32_MIN, INT32_MAX) : sum;
+  return op->ifm.type == WICK_I32 ? wick_saturate(sum, INT32_MIN, INT32_MAX) : sum;
 }
 
 /* To nearest, with ties away from zero. */
@@ -208,7 +208,7 @@ static bool is_plain_int8_max_pool(const wick_npu_operation *op) {
 
 void wick_npu_pool(const wick_npu_job *job) {
   const wick_npu_kernels *kernels = job->platform->kernels;
-  wick_sweep sweep = sweep_of(job);
+  wick_image_sweep sweep = sweep_of(job);
   if (kernels && is_plain_int8_max_pool(job->op))
     kernels->max_pool(job->op->window, job->op->ofm.depth, &sweep);
   else

@@ -38,7 +38,7 @@ static bool any_span(const checker *c, const wick_npu_map *map, span_visitor *vi
         wick_npu_span first = {map->extent.region,
                                tile->offset +
                                    (uint32_t)(y * map->row + channel / WICK_BRICK * map->brick),
-                               (uint32_t)(wick_clamp(map->depth - channel, 0, together) * size)};
+                               (uint32_t)(wick_saturate(map->depth - channel, 0, together) * size)};
         if (any_piece(c, first, tile->width, map->pixel, visit, argument))
           return true;
       }
@@ -163,7 +163,7 @@ static void follow_dma(const checker *c, const wick_npu_operation *op) {
 /* Whether each output replaces the one input that it is made from, whatever the order of work. */
 static bool is_in_place(const wick_npu_operation *op, const wick_npu_map *input) {
   const wick_npu_map *ofm = &op->ofm;
-  const wick_window *w = &op->window;
+  const wick_kernel_window *w = &op->window;
   return op->function <= WICK_NPU_REDUCE_SUM && w->height == 1 && w->width == 1 &&
          w->stride_y == 1 && w->stride_x == 1 && !op->padded && !op->upscale &&
          wick_dtype_size(input->type) == wick_dtype_size(ofm->type) && input->depth == ofm->depth &&

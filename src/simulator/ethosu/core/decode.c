@@ -133,8 +133,8 @@ static int32_t zero_point_of(decoder *d, const map_registers *r, wick_dtype type
 /* Tiles 0 and 2 lie to the left of 1 and 3. Each column has its own dividing row. */
 static wick_npu_tile tile_of(decoder *d, const map_registers *r, const wick_npu_map *map, int i) {
   bool right = i & 1, lower = i & 2;
-  int x = (int)wick_clamp(value_of(d, r->width0) + 1, 0, map->width);
-  int y = (int)wick_clamp(value_of(d, r->width0 + 1 + right) + 1, 0, map->height);
+  int x = (int)wick_saturate(value_of(d, r->width0) + 1, 0, map->width);
+  int y = (int)wick_saturate(value_of(d, r->width0 + 1 + right) + 1, 0, map->height);
   return (wick_npu_tile){.y = lower ? y : 0,
                          .x = right ? x : 0,
                          .height = lower ? map->height - y : y,
@@ -236,9 +236,9 @@ static void decode_output(decoder *d, wick_npu_operation *op) {
   op->ofm.zero_point = zero_point_of(d, &ofm_registers, clip_type);
   int32_t min = least_of(clip_type), max = greatest_of(clip_type);
   if (clip_type != WICK_I32) {
-    min = (int32_t)wick_clamp(number_of(d, NPU_ACTIVATION_MIN, clip_type), min, max);
-    max =
-        (int32_t)wick_clamp(number_of(d, NPU_ACTIVATION_MAX, clip_type), least_of(clip_type), max);
+    min = (int32_t)wick_saturate(number_of(d, NPU_ACTIVATION_MIN, clip_type), min, max);
+    max = (int32_t)wick_saturate(number_of(d, NPU_ACTIVATION_MAX, clip_type), least_of(clip_type),
+                                 max);
   }
   if (min > max)
     bad_value(d, NPU_ACTIVATION_MAX);
@@ -315,7 +315,7 @@ static window_axis axis_of(decoder *d, bool vertical, int outputs) {
 
 static void decode_window(decoder *d, wick_npu_operation *op) {
   window_axis y = axis_of(d, true, op->ofm.height), x = axis_of(d, false, op->ofm.width);
-  op->window = (wick_window){y.size, x.size, y.stride, x.stride, y.dilation, x.dilation};
+  op->window = (wick_kernel_window){y.size, x.size, y.stride, x.stride, y.dilation, x.dilation};
   op->height = y.extent;
   op->width = x.extent;
   op->pad_top = y.pad_before;

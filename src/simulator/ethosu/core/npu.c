@@ -107,7 +107,7 @@ static void copy_tile(wick_feature_map to, wick_feature_map from, const wick_npu
   int size = (int)wick_dtype_size(map->type);
   for (int y = 0; y < tile->height; y++)
     for (int channel = 0; channel < map->depth; channel += WICK_BRICK) {
-      size_t bytes = (size_t)wick_clamp(map->depth - channel, 0, WICK_BRICK) * (size_t)size;
+      size_t bytes = (size_t)wick_saturate(map->depth - channel, 0, WICK_BRICK) * (size_t)size;
       uint8_t *target =
           (uint8_t *)to.data + (y * to.row + wick_channel_offset(&to, channel)) * size;
       const uint8_t *source =

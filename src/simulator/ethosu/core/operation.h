@@ -115,7 +115,7 @@ typedef struct wick_npu_operation {
   bool overwrites_tables;
 
   /* Convolutions and pools. The window slides over `height` by `width` upscaled pixels. */
-  wick_window window;
+  wick_kernel_window window;
   wick_npu_upscale upscale;
   int height, width, pad_top, pad_left;
   bool padded, per_channel;
@@ -135,8 +135,8 @@ typedef struct wick_npu_operation {
 /* Faster stand-ins for the functions of simulator/kernels/scalar.h. */
 typedef struct wick_npu_kernels {
   const void *(*pack)(void *user, const wick_int_conv *conv);
-  void (*conv)(void *user, const void *packed, const wick_sweep *sweep);
-  void (*max_pool)(wick_window window, int channels, const wick_sweep *sweep);
+  void (*conv)(void *user, const void *packed, const wick_image_sweep *sweep);
+  void (*max_pool)(wick_kernel_window window, int channels, const wick_image_sweep *sweep);
   void (*add)(const wick_int_add *add, const int8_t *a, const int8_t *b, int8_t *output,
               size_t count);
 } wick_npu_kernels;

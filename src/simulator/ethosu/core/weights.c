@@ -61,7 +61,7 @@ static void walk_sub_kernel(traversal *t, interval outputs, interval inputs, int
 
 /* Returns the length of the stream, with its padding. */
 static uint64_t walk(traversal t) {
-  wick_window w = t.filter->window;
+  wick_kernel_window w = t.filter->window;
   int rows = SUB_KERNEL / w.dilation_y, columns = SUB_KERNEL / w.dilation_x;
   for (int output = 0; output < t.outputs; output += t.output_block)
     for (int input = 0; input < t.inputs; input += t.input_block)
