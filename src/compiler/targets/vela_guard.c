@@ -162,6 +162,11 @@ static bool joins_its_source(const use *uses, const node *rescale) {
   return is_convolution(producer) || absorbs_rescales(uses, producer);
 }
 
+/* Such a RESCALE becomes one for each of its readers, which mixes up their shapes and slices. */
+static bool stands_alone(const use *uses, const node *op) {
+  return is(op, WICK_TOSA_RESCALE) && !joins_its_source(uses, op);
+}
+
 static bool rescale_can_write_part(const use *uses, const node *op) {
   const node *producer = operand(op, 0)->producer;
   if (is_narrow_rescale(op))
@@ -203,9 +208,7 @@ static bool loses_slice(const use *uses, const node *source, const node *op, con
     return false;
   if (t != source->output) /* reshaped */
     return !assembles_parts(op);
-  /* Only one operand of an operator gets the slice. */
-  bool combines = op->output->dtype == WICK_TOSA_INT32 && uses[t->index].count > 1;
-  return combines || !can_read_part(uses, op);
+  return stands_alone(uses, source_of(operand(source, 0))) || !can_read_part(uses, op);
 }
 
 static bool loses_place(const use *uses, const node *source, const node *op, const tensor *t) {
@@ -240,10 +243,16 @@ static bool skips_saturation(const use *uses, const node *source, const node *op
   }
 }
 
-/* A RESCALE with several readers becomes one for each, which mixes up the shapes of the two. */
 static bool repeats_rescale(const use *uses, const node *source, const node *op) {
-  return only_relabels(op) && uses[op->output->index].count > 1 && is(source, WICK_TOSA_RESCALE) &&
-         !joins_its_source(uses, source);
+  return only_relabels(op) && uses[op->output->index].count > 1 && stands_alone(uses, source);
+}
+
+/* Widening joins the RESCALE before it, which then is too wide to join its own source. */
+static bool undoes_fusion(const use *uses, const node *source, const node *op) {
+  return is_signed_rescale(source) && is(op, WICK_TOSA_RESCALE) && scale_of(op) == 1 &&
+         number(op, INPUT_ZERO_POINT) == 0 && is_narrow(source->output) && !is_narrow(op->output) &&
+         !joins_its_reader(uses, op) && joins_its_source(uses, source) &&
+         !is_convolution(operand(source, 0)->producer);
 }
 
 /* Small integer scales of the operands of a sum are encoded as if they were equal, or 2^19. */
@@ -323,7 +332,7 @@ static remedy remedy_for(const use *uses, const node *op, int index) {
   /* A CLAMP that changes nothing can write the part itself, and often joins `source` for free. */
   if (loses_place(uses, source, op, t))
     return is_narrow(t) && !source->attributes.output_unsigned ? CLAMP : COPY;
-  if (misplaces_table(source, op))
+  if (misplaces_table(source, op) || undoes_fusion(uses, source, op))
     return CLAMP;
   bool merges_wrongly = loses_slice(uses, source, op, t) || splits_rescale(uses, source, op) ||
                         changes_padding(source, op) || skips_saturation(uses, source, op) ||

@@ -228,6 +228,13 @@ def _doubled(g, x):
     return g.rescale(g.add(g.rescale(x, 32), g.rescale(x, 32)), 16, 0.4)
 
 
+def _widened_sum(g):
+    x = g.rescale(concatenated(g, g.input(16, SHAPE)), 32, 2**14)
+    total = g.rescale(g.add(x, widened(g, 16, 9000.5, x.shape)), 16, 3e-5)
+    wide = g.rescale(total, 32)
+    return g.add(wide, wide)
+
+
 # Wrong as Vela compiles them, and exact after wick_guard_for_vela().
 GUARDED = {
     "slice, rescale to int32": lambda g: g.rescale(sliced(g, 16), 32, 2.7),
@@ -266,7 +273,10 @@ GUARDED = {
     "reduce_sum, reduce_max": _sum_then_maximum,
     "equal weights and scales": lambda g: _equal_weights(g, 8, lambda y: g.rescale(y, 8, 0.003)),
     "equal weights without scales": lambda g: _equal_weights(g, 8, lambda y: y),
-    "slice as both operands": lambda g: _doubled(g, sliced(g, 16)),
+    "rescale, slice, two readers": lambda g: _doubled(
+        g, g.slice(g.rescale(small(g, 32), 16, 0.7), (0, 2, 1, 3), (1, 5, 5, 17))
+    ),
+    "sum, widening rescale": _widened_sum,
     "rescale, reshape, two readers": lambda g: _doubled(
         g, g.reshape(g.rescale(small(g, 32), 16, 0.7), (1, 3, 33, 21))
     ),
