@@ -2,6 +2,7 @@
  */
 #include "support.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -119,6 +120,15 @@ static void read_every_sample(void *argument) {
     wick_dataset_read(dataset, i);
 }
 
+static void nan_is_refused_by_its_sample_and_infinity_is_not(wick_context *ctx) {
+  wick_tensor x = counting(ctx, WICK_F32, WICK_SHAPE(5, 4), 0);
+  wick_tensor_set(&x, 1, -INFINITY);
+  wick_tensor_set(&x, 3 * 4 + 2, NAN);
+  attempt a = {ctx, .path = put_npz(ctx, temporary_folder(ctx), "x.npz", x)};
+  assert_fails(ctx, read_every_sample, &a, "sample 3 of");
+  assert_fails(ctx, read_every_sample, &a, "a NaN at element 2");
+}
+
 static void a_flipped_bit_fails_the_checksum(wick_context *ctx) {
   wick_named_tensor x = {"x", counting(ctx, WICK_F32, WICK_SHAPE(50, 4), 0)};
   wick_bytes file = wick_npz_bytes(ctx, &x, 1);
@@ -148,6 +158,7 @@ int main(void) {
       TEST_FAILS(uint8_is_not_taken_for_int8, "quantize it to int8"),
       TEST_FAILS(a_wide_integer_is_not_wrapped, "the value 128"),
       TEST(damaged_arrays_are_refused),
+      TEST(nan_is_refused_by_its_sample_and_infinity_is_not),
       TEST(a_flipped_bit_fails_the_checksum),
       TEST(any_allocation_may_fail),
   };

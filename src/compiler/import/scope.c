@@ -145,6 +145,11 @@ static wick_node *build_weight(wick_scope *scope, const wick_slot *slot) {
     WICK_REFUSE(scope, "the tensor '%s' has %s", input->name, input->layout->unsupported);
   wick_tensor tensor =
       wick_tensor_cast(scope->b->ctx, input->weight, narrowed(scope, input->weight.type.dtype));
+  if (slot->is_state && input->role == WICK_PT2_ATTRIBUTE)
+    wick_warn_at(scope->b->ctx, scope->b->origin,
+                 "'%s' is written but is not a buffer, so exporting may already have changed the "
+                 "value that it starts from; register it with register_buffer()",
+                 input->name);
   if (slot->is_state)
     return wick_state(scope->b, input->name, tensor);
   wick_node *constant = wick_constant(scope->b, tensor);
