@@ -8,7 +8,8 @@ import torch
 import torch.nn.functional as F
 from harness.cli import compile_model, wick
 from harness.metrics import assert_close
-from harness.model import DIALECTS, Model, export, run_eagerly
+from harness.model import DIALECTS, Model, export, import_file, run_eagerly
+from random_graphs.writes import WriteWriter
 from torch import nn
 from torch._higher_order_ops import map as torch_map
 from torch._higher_order_ops import scan, while_loop
@@ -46,8 +47,9 @@ def copies_or_views(m, x):
     )
     other = y.t().reshape(12), y.t().contiguous(), y.to(copy=True), y.clone(), y + 0, y.long()
     image = y.view(1, 2, 2, 3).contiguous(memory_format=torch.channels_last)
+    sums = torch.einsum("ab->ba", y), torch.einsum("ab->b", y[:1])
     y.add_(1)
-    return *same, *other, image
+    return *same, *other, image, *sums
 
 
 def in_place_spellings(m, x):
@@ -185,15 +187,60 @@ BOTH_DIALECTS = (
 DEFAULT_DIALECT = (written_parameter, tied_state, unrolled, dead_code)
 
 
+def assert_means(models, folder):
+    for dialect, model in models.items():
+        for options in ((), ("--no-reinplace",)):
+            program = compile_model(model, "cpu", folder, *options)
+            assert_close(model.expected, program.run(model.input), f"{dialect} {options}")
+
+
 @pytest.mark.parametrize("function", BOTH_DIALECTS + DEFAULT_DIALECT, ids=lambda f: f.__name__)
 def test_meaning(function, tmp_path):
     module = Case(function).eval().requires_grad_(False)
     calls = [(torch.randn(3, 4),) for _ in range(8)]
     dialects = DIALECTS if function in BOTH_DIALECTS else ("default",)
-    for dialect, model in export(module, calls, tmp_path, dialects=dialects).items():
-        for options in ((), ("--no-reinplace",)):
-            program = compile_model(model, "cpu", tmp_path, *options)
-            assert_close(model.expected, program.run(model.input), f"{dialect} {options}")
+    assert_means(export(module, calls, tmp_path, dialects=dialects), tmp_path)
+
+
+class RareViews(WriteWriter):
+    """Adds the views that have no plain inverse, and the operators that only sometimes copy."""
+
+    def view(self, x, shape):
+        if self.pick(True, False, False):
+            return super().view(x, shape)
+        axis, other = (self.random.randrange(len(shape)) for _ in range(2))
+        self.define(
+            self.pick(
+                f"{x}.diagonal({self.pick(0, 1, -1)}, {axis}, {other})",
+                f"{x}.expand({[2, *shape]})[1]",
+                f"{x}.unfold({axis}, 2, 2)",
+                f"{x}.as_strided([{shape[axis]}], [{self.value(x).stride(axis)}])",
+                f"{x}[...].transpose_({axis}, {other})",
+                f"{x}.flatten({min(axis, other)}, {max(axis, other)})",
+                f"{x}.reshape_as({x}.mT)",
+                f"{x}.float().ravel()",
+                f"{x}[None].contiguous(memory_format=torch.channels_last)",
+                f"{x}[None].to(memory_format=torch.channels_last)",
+                f"{x}.to(memory_format=torch.contiguous_format)",
+                f"torch.einsum('{self.pick('a...->...a', 'a...->...', '...ba')}', {x})",
+                f"torch.cat([{x}]).flip({axis})",
+                f"{x}.repeat({[1] * len(shape)})",
+            )
+        )
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        first, _, end = metafunc.config.getoption("seeds").partition(":")
+        metafunc.parametrize("seed", range(int(first), int(end or int(first) + 1)))
+
+
+def test_random_writes_through_rare_views(seed, tmp_path):
+    writer = RareViews(seed)
+    (tmp_path / "model.py").write_text(writer.source())
+    module = import_file(tmp_path / "model.py").Random().eval()
+    module.load_state_dict(writer.members)
+    assert_means(export(module, writer.calls[:3], tmp_path, dialects=("default",)), tmp_path)
 
 
 def saved(module, example, folder, decompose=False, **options):

@@ -77,6 +77,20 @@ static bool look_up(const wick_map *index, const char *name, const char *overloa
   return true;
 }
 
+/* Whatever its schema says, an einsum of one tensor that sums over nothing returns a view. */
+static const wick_pt2_arg *rearranged_by_einsum(const wick_pt2_node *node) {
+  const wick_pt2_arg *equation = wick_find_arg(node, "equation");
+  if (!equation || equation->kind != WICK_PT2_STRING || strchr(equation->text, ','))
+    return NULL;
+  const char *arrow = strstr(equation->text, "->");
+  for (const char *label = equation->text; *label && label != arrow; label++) {
+    bool summed = arrow ? !strchr(arrow, *label) : *label != '.' && strchr(label + 1, *label);
+    if (summed && *label != ' ')
+      return NULL;
+  }
+  return wick_find_arg(node, "tensors");
+}
+
 static void classify_operator(const wick_map *index, wick_step *step) {
   wick_context *ctx = index->ctx;
   const wick_pt2_node *node = step->node;
@@ -98,6 +112,12 @@ static void classify_operator(const wick_map *index, wick_step *step) {
       step->target = &node->inputs.items[0];
   } else if (look_up(index, without_suffix(ctx, name, "_copy"), overload, step)) {
     step->aliasing = WICK_FRESH;
+  }
+  if (step->aliasing != WICK_FRESH && node->inputs.count > 0)
+    step->source = &node->inputs.items[0];
+  if (wick_same(name, "einsum")) {
+    step->source = rearranged_by_einsum(node);
+    step->aliasing = step->source ? WICK_ALIASES : WICK_FRESH;
   }
   if (out)
     step->target = out;

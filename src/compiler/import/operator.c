@@ -33,9 +33,9 @@ static bool same_layout(wick_strided_type a, wick_strided_type b) {
  * they must, and then the layout changes. */
 static const wick_pt2_arg *viewed_arg(wick_aten_call *call, const wick_step *step, size_t index,
                                       const wick_pt2_arg *result) {
-  if (step->aliasing == WICK_FRESH || step->node->inputs.count == 0)
+  const wick_pt2_arg *source = step->source;
+  if (!source)
     return NULL;
-  const wick_pt2_arg *source = &step->node->inputs.items[0];
   if (source->kind == WICK_PT2_LIST && index < source->list.count) /* as of meshgrid() */
     source = &source->list.items[index];
   if (source->kind != WICK_PT2_TENSOR || result->kind != WICK_PT2_TENSOR)

@@ -93,9 +93,8 @@ static void plan_step(planner *p, wick_import_plan *plan, wick_step *step) {
   add_all(&plan->used, node->inputs);
   if (step->target)
     add_all(&plan->written, only(step->target));
-  if (step->aliasing != WICK_FRESH && node->inputs.count > 0 &&
-      has_any(&plan->written, node->outputs))
-    add_all(&plan->written, only(&node->inputs.items[0]));
+  if (step->source && has_any(&plan->written, node->outputs))
+    add_all(&plan->written, only(step->source));
   plan_bodies(p, plan, step);
 }
 

@@ -26,6 +26,7 @@ typedef struct wick_step {
   const char *name; /* of an operator, in its plain spelling: "add" for aten.add_.Tensor */
   const wick_aten_op *op;
   wick_aliasing aliasing;            /* in this spelling */
+  const wick_pt2_arg *source;        /* the argument that its results may be views of, or NULL */
   const wick_pt2_arg *target;        /* the argument that it overwrites, or NULL */
   const wick_import_plan *bodies[2]; /* of its graph arguments */
 } wick_step;
