@@ -113,6 +113,8 @@ static bool flatten(const wick_kernel_window *window, wick_image_sweep *sweep) {
     return false;
   in->width = out->width = in->height * in->width;
   in->height = out->height = 1;
+  in->row = in->width * in->pixel;
+  out->row = out->width * out->pixel;
   return true;
 }
 
