@@ -1,4 +1,5 @@
 /* Elementwise operators on several tensors: arithmetic, comparisons, logic and choices. */
+#include <float.h>
 #include <math.h>
 
 #include "base/text.h"
@@ -22,9 +23,16 @@ static wick_node *binary(wick_aten_call *call) {
   return apply(call, call->op->data);
 }
 
+static wick_node *multiply(wick_aten_call *call) {
+  bool first = wick_aten_is_complex(call, "self"), second = wick_aten_is_complex(call, "other");
+  return first || second ? wick_aten_complex_product(call) : apply(call, &wick_op_mul);
+}
+
 /* first op alpha * second */
 static wick_node *weighted(wick_aten_call *call, const wick_op *op, const char *first,
                            const char *second) {
+  if (wick_aten_is_complex(call, first) != wick_aten_is_complex(call, second))
+    wick_aten_refuse(call, "adding a real and a complex number", "work on .real and .imag");
   wick_node *x = wick_aten_promoted(call, first), *y = wick_aten_promoted(call, second);
   if (wick_aten_real(call, "alpha", 1) != 1)
     y = combine(call->b, &wick_op_mul, y, wick_aten_promoted(call, "alpha"));
@@ -45,6 +53,18 @@ static wick_node *divide(wick_aten_call *call) {
   return apply(call, !mode                      ? &wick_op_div
                      : wick_same(mode, "floor") ? &wick_op_floor_div
                                                 : &wick_op_trunc_div);
+}
+
+/* The stock runtime's kernels are wrong for integers: remainder() takes the dividend's sign, and
+ * fmod() rounds through a double. Its divisions are exact. */
+static wick_node *rest_of_division(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  const wick_op *op = call->op->data;
+  wick_node *x = wick_aten_promoted_self(call), *y = wick_aten_promoted(call, "other");
+  if (wick_is_float(x))
+    return wick_binary(b, op, x, y);
+  const wick_op *division = op == &wick_op_fmod ? &wick_op_trunc_div : &wick_op_floor_div;
+  return wick_sub(b, x, wick_mul(b, wick_binary(b, division, x, y), y));
 }
 
 /* PyTorch has the same special cases. */
@@ -89,6 +109,16 @@ static wick_node *hypotenuse(wick_aten_call *call) {
   squares = wick_add(b, squares, wick_mul(b, y, y));
   b->bits = bits;
   return wick_unary(b, &wick_op_sqrt, squares);
+}
+
+/* log(exp(x) + exp(y)), without overflow. */
+static wick_node *logaddexp(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_promoted_self(call), *y = wick_aten_promoted(call, "other");
+  wick_node *high = wick_binary(b, &wick_op_maximum, x, y);
+  wick_node *low = wick_binary(b, &wick_op_minimum, x, y);
+  wick_node *gap = wick_sub(b, low, wick_clamp(b, high, -FLT_MAX, FLT_MAX));
+  return wick_add(b, high, wick_unary(b, &wick_op_log1p, wick_unary(b, &wick_op_exp, gap)));
 }
 
 /* A bound is a number, a tensor or None. */
@@ -199,14 +229,15 @@ const wick_aten_op wick_aten_arithmetic_ops[] = {
     {"add", add_or_sub, &wick_op_add},
     {"sub subtract", add_or_sub, &wick_op_sub},
     {"rsub", rsub},
-    {"mul multiply", binary, &wick_op_mul},
+    {"mul multiply", multiply},
     {"div divide true_divide", divide},
     {"floor_divide", binary, &wick_op_floor_div},
-    {"remainder", binary, &wick_op_remainder},
-    {"fmod", binary, &wick_op_fmod},
+    {"remainder", rest_of_division, &wick_op_remainder},
+    {"fmod", rest_of_division, &wick_op_fmod},
     {"pow", power},
     {"atan2 arctan2", binary, &wick_op_atan2},
     {"hypot", hypotenuse},
+    {"logaddexp", logaddexp},
     {"addcmul", add_combination, &wick_op_mul},
     {"addcdiv", add_combination, &wick_op_div},
     {"lerp", lerp},

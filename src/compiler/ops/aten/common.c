@@ -103,6 +103,10 @@ wick_node *wick_ramp(wick_builder *b, wick_dtype dtype, int64_t count, int64_t f
   return wick_constant(b, ramp);
 }
 
+wick_node *wick_position_map(wick_builder *b, wick_shape shape) {
+  return wick_reshape(b, wick_ramp(b, WICK_I64, wick_elements(shape), 0, 1), shape);
+}
+
 wick_node *wick_lower_triangle(wick_builder *b, int64_t rows, int64_t columns, int64_t diagonal) {
   wick_tensor mask = wick_tensor_new(b->ctx, WICK_BOOL, WICK_SHAPE(rows, columns));
   for (int64_t i = 0; i < rows * columns; i++)

@@ -46,6 +46,10 @@ _Noreturn void wick_aten_refuse(wick_aten_call *call, const char *what, const ch
 void wick_aten_give(wick_aten_call *call, int index, wick_node *x);
 bool wick_aten_wants(const wick_aten_call *call, int index);
 
+/* The complex cases of mul and abs. */
+wick_node *wick_aten_complex_product(wick_aten_call *call);
+wick_node *wick_aten_complex_magnitude(wick_aten_call *call);
+
 /* Building blocks */
 
 /* Values built from here on are quantized to 16 bits. Returns what to put back in `b->bits`. */
@@ -57,6 +61,8 @@ wick_node *wick_scale(wick_builder *b, wick_node *x, double factor);
 wick_node *wick_truth(wick_builder *b, wick_node *x);
 /* A 1-D constant: first, first + step, ... */
 wick_node *wick_ramp(wick_builder *b, wick_dtype dtype, int64_t count, int64_t first, int64_t step);
+/* A constant whose elements count up from 0. */
+wick_node *wick_position_map(wick_builder *b, wick_shape shape);
 /* A constant mask of the elements whose column is at most `diagonal` past their row. */
 wick_node *wick_lower_triangle(wick_builder *b, int64_t rows, int64_t columns, int64_t diagonal);
 /* The shape that two broadcast to. */

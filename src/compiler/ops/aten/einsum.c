@@ -192,8 +192,51 @@ static wick_node *tensordot(wick_aten_call *call) {
   return evaluate(call, terms, 2, result);
 }
 
+/* "...i,oij,...j->...o", plus a bias. */
+static wick_node *bilinear(wick_aten_call *call) {
+  enum { I = FIRST_LETTER, J, O };
+  wick_builder *b = call->b;
+  wick_node *left = wick_aten_tensor(call, "input1"), *right = wick_aten_tensor(call, "input2");
+  wick_node *weight = wick_aten_tensor(call, "weight");
+  wick_node *bias = wick_aten_optional_tensor(call, "bias");
+  wick_aten_expect(call, wick_rank(weight) == 3 && wick_rank(left) > 0 &&
+                             wick_rank(right) == wick_rank(left));
+  wick_shape batch = wick_identity_order(wick_rank(left) - 1);
+  term terms[] = {{left, joined(b, batch, WICK_SHAPE(I))},
+                  {weight, WICK_SHAPE(O, I, J)},
+                  {right, joined(b, batch, WICK_SHAPE(J))}};
+  wick_node *y = evaluate(call, terms, 3, joined(b, batch, WICK_SHAPE(O)));
+  return bias ? wick_add(b, y, bias) : y;
+}
+
+/* The labels 0 to `rank` - 1, less those that an argument lists. */
+static wick_shape labels_except(wick_aten_call *call, const char *name, int rank) {
+  wick_ints listed = wick_aten_ints(call, name);
+  label_set set = 0;
+  WICK_EACH(axis, listed)
+    set |= LABEL(wick_aten_wrap_axis(call, *axis, rank));
+  return among(wick_identity_order(rank), ~set);
+}
+
+/* What bilinear decomposes to. Each operand comes with the axes that it lacks. */
+static wick_node *trilinear(wick_aten_call *call) {
+  static const char *const names[][2] = {{"i1", "expand1"}, {"i2", "expand2"}, {"i3", "expand3"}};
+  size_t rank = wick_aten_result_shape(call).rank + wick_aten_ints(call, "sumdim").count;
+  wick_aten_ignore(call, "unroll_dim");
+  wick_aten_expect(call, rank <= WICK_MAX_RANK);
+  term terms[3];
+  for (int i = 0; i < 3; i++) {
+    terms[i] =
+        (term){wick_aten_tensor(call, names[i][0]), labels_except(call, names[i][1], (int)rank)};
+    wick_aten_expect(call, terms[i].labels.rank == wick_rank(terms[i].x));
+  }
+  return evaluate(call, terms, 3, labels_except(call, "sumdim", (int)rank));
+}
+
 const wick_aten_op wick_aten_einsum_ops[] = {
     {"einsum", einsum},
     {"tensordot", tensordot},
+    {"bilinear", bilinear},
+    {"_trilinear", trilinear},
     {0},
 };

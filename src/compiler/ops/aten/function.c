@@ -37,6 +37,12 @@ static wick_node *rounding(wick_aten_call *call) {
   return wick_with_scalar(b, decimals > 0 ? &wick_op_div : &wick_op_mul, x, unit);
 }
 
+static wick_node *magnitude(wick_aten_call *call) {
+  return wick_aten_is_complex(call, "self")
+             ? wick_aten_complex_magnitude(call)
+             : wick_unary(call->b, &wick_op_abs, wick_aten_self(call));
+}
+
 static wick_node *square(wick_aten_call *call) {
   wick_node *x = wick_aten_promoted_self(call);
   return wick_mul(call->b, x, x);
@@ -151,7 +157,7 @@ static wick_node *leaky_relu(wick_aten_call *call) {
 }
 
 static wick_node *rrelu(wick_aten_call *call) {
-  wick_aten_ignore(call, "training");
+  wick_aten_ignore(call, "training noise");
   return leak_by(
       call, (wick_aten_real(call, "lower", 0.125) + wick_aten_real(call, "upper", 1.0 / 3)) / 2);
 }
@@ -261,7 +267,7 @@ static wick_node *glu(wick_aten_call *call) {
 
 const wick_aten_op wick_aten_function_ops[] = {
     {"neg negative", unary, &wick_op_neg},
-    {"abs absolute", unary, &wick_op_abs},
+    {"abs absolute", magnitude},
     {"sign sgn", unary, &wick_op_sign},
     {"bitwise_not", unary, &wick_op_not},
     {"square", square},
@@ -304,7 +310,7 @@ const wick_aten_op wick_aten_function_ops[] = {
     {"hardtanh", hardtanh},
     {"threshold", threshold},
     {"leaky_relu", leaky_relu},
-    {"rrelu", rrelu},
+    {"rrelu rrelu_with_noise rrelu_with_noise_functional", rrelu},
     {"prelu _prelu_kernel", prelu},
     {"elu", elu},
     {"selu", selu},

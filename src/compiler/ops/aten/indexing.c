@@ -138,6 +138,7 @@ static bool is_separable(const selection *s) {
 
 static wick_node *index_by_tensors(wick_aten_call *call) {
   wick_builder *b = call->b;
+  wick_aten_is_complex(call, "self"); /* its parts are one more axis that is not indexed */
   selection s = read_selection(call);
   wick_node *x = s.x;
   if (is_separable(&s)) {

@@ -127,7 +127,7 @@ static wick_node *taps_by_stops(wick_builder *b, wick_node *x, int rank, slide *
 static wick_node *positions_of_maxima(wick_builder *b, wick_node *x, int rank,
                                       const slide *slides) {
   wick_shape plane = wick_spliced(b, x->type.shape, 0, wick_rank(x) - rank, WICK_SCALAR_SHAPE);
-  wick_node *map = wick_reshape(b, wick_ramp(b, WICK_I64, wick_elements(plane), 0, 1), plane);
+  wick_node *map = wick_position_map(b, plane);
   slide copies[2][3];
   for (int i = 0; i < rank; i++)
     copies[0][i] = copies[1][i] = slides[i];
@@ -155,6 +155,45 @@ static wick_node *im2col(wick_aten_call *call) {
   int rank = spatial_rank(call, x);
   read_slides(call, rank, slides);
   return wick_aten_shaped(call, taps_by_stops(call->b, x, rank, slides, 0));
+}
+
+/* Writes `values` into planes of zeros. A position just past the end of its plane is dropped. */
+static wick_node *fill_planes(wick_aten_call *call, wick_node *values, wick_node *positions,
+                              bool accumulate) {
+  wick_builder *b = call->b;
+  wick_shape shape = wick_aten_result_shape(call);
+  int64_t planes = wick_elements_between(shape, 0, shape.rank - 2);
+  int64_t pixels = wick_elements_between(shape, shape.rank - 2, shape.rank);
+  wick_node *starts = wick_lay_along(b, wick_ramp(b, WICK_I64, planes, 0, pixels + 1), 0, 2);
+  positions = wick_flatten(b, wick_add(b, starts, positions));
+  values = wick_flatten(b, values);
+  wick_node *y =
+      wick_filled(b, (wick_type){values->type.dtype, WICK_SHAPE(planes * (pixels + 1))}, 0);
+  y = wick_reshape(b, wick_put(b, y, positions, values, 0, accumulate),
+                   WICK_SHAPE(planes, pixels + 1));
+  return wick_aten_shaped(call, wick_slice(b, y, 1, 0, pixels));
+}
+
+/* The inverse of im2col, which adds where windows overlap. */
+static wick_node *col2im(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_shape plane = WICK_SHAPE(stops(call, 2, 0), stops(call, 2, 1));
+  slide slides[2];
+  read_slides(call, 2, slides);
+  wick_aten_ignore(call, "output_size");
+  wick_node *map =
+      taps_by_stops(b, wick_position_map(b, plane), 2, slides, (double)wick_elements(plane));
+  return fill_planes(call, wick_aten_self(call), wick_flatten(b, map), true);
+}
+
+static wick_node *max_unpool(wick_aten_call *call) {
+  wick_node *positions = wick_aten_tensor(call, "indices");
+  wick_shape shape = positions->type.shape;
+  wick_aten_ignore(call, "output_size");
+  wick_aten_expect(call, shape.rank > 2 && shape.rank == wick_aten_result_shape(call).rank);
+  shape = WICK_SHAPE(wick_elements_between(shape, 0, shape.rank - 2),
+                     wick_elements_between(shape, shape.rank - 2, shape.rank));
+  return fill_planes(call, wick_aten_self(call), wick_reshape(call->b, positions, shape), false);
 }
 
 /* Adaptive pooling cuts an axis into parts, which overlap where a cut falls inside an element. */
@@ -230,5 +269,7 @@ const wick_aten_op wick_aten_pooling_ops[] = {
     {"adaptive_max_pool2d", adaptive_max_pool, &two},
     {"adaptive_max_pool3d", adaptive_max_pool, &three},
     {"im2col", im2col, &two},
+    {"col2im", col2im},
+    {"max_unpool2d", max_unpool},
     {0},
 };

@@ -120,28 +120,11 @@ static wick_node *attention(wick_aten_call *call) {
   return attends ? wick_mul(b, y, wick_cast(b, attends, y->type.dtype)) : y;
 }
 
-/* y[o] = input1 @ weight[o] @ input2 + bias[o] */
-static wick_node *bilinear(wick_aten_call *call) {
-  wick_builder *b = call->b;
-  wick_node *weight = wick_aten_tensor(call, "weight"), *left = wick_aten_tensor(call, "input1");
-  wick_node *bias = wick_aten_optional_tensor(call, "bias");
-  wick_aten_expect(call, wick_rank(weight) == 3 && wick_rank(left) > 0);
-  wick_shape pair = WICK_SHAPE(wick_dim(weight, 0), wick_dim(weight, 1));
-  int last = wick_rank(left) - 1;
-  weight = wick_regroup(b, weight, 0, 2, WICK_SHAPE(wick_elements(pair)));
-  wick_node *y = wick_linear(b, wick_aten_tensor(call, "input2"), weight, NULL);
-  y = wick_regroup(b, y, last, last + 1, pair);
-  y = wick_mul(b, y, wick_unsqueeze(b, left, last));
-  y = wick_aten_shaped(call, wick_reduce(b, &wick_op_sum, y, WICK_AXIS(last + 1)));
-  return bias ? wick_add(b, y, bias) : y;
-}
-
 const wick_aten_op wick_aten_product_ops[] = {
     {"matmul linalg_matmul mm bmm mv dot", matmul},
     {"outer ger", outer},
     {"linear", linear},
-    {"bilinear", bilinear},
     {"addmm baddbmm addmv", add_product},
-    {"scaled_dot_product_attention", attention},
+    {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", attention},
     {0},
 };

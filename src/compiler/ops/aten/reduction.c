@@ -199,11 +199,49 @@ static wick_node *logsumexp(wick_aten_call *call) {
   return wick_aten_shaped(call, wick_add(b, peak, wick_unary(b, &wick_op_log, total)));
 }
 
+/* Each round doubles the number of elements that every product covers. */
+static wick_node *cumprod(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_promoted_self(call);
+  int axis = wick_aten_axis(call, "dim", 0, x);
+  wick_aten_ignore(call, "dtype");
+  for (int64_t shift = 1, size = wick_dim(x, axis); shift < size; shift *= 2)
+    x = wick_mul(b, x,
+                 wick_pad_axis(b, wick_slice(b, x, axis, 0, size - shift), axis, shift, 0, 1));
+  return x;
+}
+
+/* Anomaly detectors return one of these. */
+static wick_node *loss(wick_aten_call *call, bool squared) {
+  enum { NONE, MEAN, SUM };
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_promoted_self(call);
+  x = wick_sub(b, x, wick_aten_promoted(call, "target"));
+  int64_t reduction = wick_aten_int(call, "reduction", MEAN);
+  int bits = wick_widen(b);
+  x = squared ? wick_mul(b, x, x) : wick_unary(b, &wick_op_abs, x);
+  x = wick_reduce(b, reduction == SUM ? &wick_op_sum : &wick_op_mean, x,
+                  reduction == NONE ? 0 : wick_axes_from(0, wick_rank(x)));
+  b->bits = bits;
+  return wick_aten_shaped(call, x);
+}
+
+static wick_node *squared_error(wick_aten_call *call) {
+  return loss(call, true);
+}
+
+static wick_node *absolute_error(wick_aten_call *call) {
+  return loss(call, false);
+}
+
 /* Where the first elements in sorted order are. The result's shape says how many. */
 static wick_node *sorted_positions(wick_aten_call *call, bool descending) {
   wick_node *x = wick_aten_self(call);
   int axis = wick_aten_axis(call, "dim", -1, x);
-  wick_aten_ignore(call, "k sorted stable");
+  wick_aten_ignore(call, "k sorted");
+  if (wick_aten_bool(call, "stable", false))
+    wick_warn_at(call->b->ctx, call->b->origin,
+                 "this sort is stable on Wick's runtime, but not on the stock ExecuTorch runtime");
   wick_attrs attrs = {.axis = axis, .length = wick_aten_result_shape(call).dims[axis]};
   return wick_build(call->b, descending ? &wick_op_arg_largest : &wick_op_arg_smallest, &x, 1,
                     &attrs);
@@ -249,8 +287,11 @@ const wick_aten_op wick_aten_reduction_ops[] = {
     {"cdist _cdist_forward", cross_distances},
     {"cosine_similarity", cosine_similarity},
     {"logsumexp special_logsumexp", logsumexp},
+    {"mse_loss", squared_error},
+    {"l1_loss", absolute_error},
 
     {"cumsum", scan, &wick_op_cumsum},
+    {"cumprod", cumprod},
     {"softmax _softmax special_softmax", scan, &wick_op_softmax},
     {"log_softmax _log_softmax special_log_softmax", scan, &wick_op_log_softmax},
 

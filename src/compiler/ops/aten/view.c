@@ -4,7 +4,7 @@
 /* A complex tensor's last axis holds the two parts of each number, and PyTorch does not count it.
  */
 static int visible_rank(wick_aten_call *call) {
-  return wick_rank(wick_aten_self(call));
+  return wick_rank(wick_aten_self(call)) - wick_aten_is_complex(call, "self");
 }
 
 static int visible_axis(wick_aten_call *call, const char *name, int otherwise) {
@@ -13,16 +13,20 @@ static int visible_axis(wick_aten_call *call, const char *name, int otherwise) {
 
 static wick_node *reshape(wick_aten_call *call) {
   wick_aten_ignore(call, "size shape sizes dim start_dim end_dim other");
+  wick_aten_is_complex(call, "self");
   return wick_aten_shaped(call, wick_aten_self(call));
 }
 
 static wick_node *convert(wick_aten_call *call) {
-  wick_aten_ignore(call, "dtype other non_blocking copy");
+  wick_aten_ignore(call, "dtype other");
+  if (wick_aten_is_complex(call, "self") && wick_aten_result_shape(call).rank == visible_rank(call))
+    wick_aten_refuse(call, "casting a complex tensor to a real type", "use .real");
   return wick_aten_promoted_self(call);
 }
 
 static wick_node *expand(wick_aten_call *call) {
   wick_aten_ignore(call, "size implicit other");
+  wick_aten_is_complex(call, "self");
   return wick_broadcast(call->b, wick_aten_self(call), wick_aten_result_shape(call));
 }
 
@@ -184,9 +188,10 @@ wick_node *wick_diagonal(wick_builder *b, wick_node *x, int axis, int other) {
   return wick_slice_by(b, x, rank - 2, 0, WICK_MIN(rows, columns), columns + 1);
 }
 
-static wick_node *diagonal(wick_aten_call *call) {
-  wick_node *x = wick_aten_self(call);
-  int axis = wick_aten_axis(call, "dim1", 0, x), other = wick_aten_axis(call, "dim2", 1, x);
+/* The first of the two axes is `usual` unless it is given, and the second the one after. */
+static wick_node *offset_diagonal(wick_aten_call *call, wick_node *x, int usual) {
+  int axis = wick_aten_axis(call, "dim1", usual, x),
+      other = wick_aten_axis(call, "dim2", usual + 1, x);
   int64_t offset = WICK_MAX(wick_aten_int(call, "offset", 0), -INT64_MAX);
   wick_aten_expect(call, axis != other);
   int shifted = offset < 0 ? axis : other;
@@ -195,9 +200,32 @@ static wick_node *diagonal(wick_aten_call *call) {
   return wick_diagonal(call->b, x, axis, other);
 }
 
+static wick_node *diagonal(wick_aten_call *call) {
+  return offset_diagonal(call, wick_aten_self(call), 0);
+}
+
+/* The diagonal of a map of positions says where to write. */
+static wick_node *with_diagonal(wick_aten_call *call, wick_node *x, wick_node *values, int usual) {
+  wick_builder *b = call->b;
+  wick_node *map = wick_position_map(b, x->type.shape);
+  wick_node *positions = wick_flatten(b, offset_diagonal(call, map, usual));
+  values = wick_flatten(b, values);
+  return wick_aten_shaped(call, wick_put(b, wick_flatten(b, x), positions, values, 0, false));
+}
+
+static wick_node *diagonal_scatter(wick_aten_call *call) {
+  wick_node *x = wick_aten_self(call);
+  return with_diagonal(call, x, wick_aten_promoted(call, "src"), 0);
+}
+
+static wick_node *diag_embed(wick_aten_call *call) {
+  wick_node *zeros = wick_filled(call->b, call->types[0], 0);
+  return with_diagonal(call, zeros, wick_aten_self(call), -2);
+}
+
 const wick_aten_op wick_aten_view_ops[] = {
     {"view view_as _unsafe_view unflatten squeeze unsqueeze alias detach lift_fresh positive "
-     "resolve_conj resolve_neg",
+     "resolve_conj resolve_neg view_as_real view_as_complex",
      reshape, NULL, WICK_ALIASES},
     {"reshape reshape_as flatten ravel contiguous", reshape, NULL, WICK_MAYBE_ALIASES},
     {"clone", reshape},
@@ -217,5 +245,7 @@ const wick_aten_op wick_aten_view_ops[] = {
      split, NULL, WICK_ALIASES},
     {"unfold", unfold, NULL, WICK_ALIASES},
     {"diagonal", diagonal, NULL, WICK_ALIASES},
+    {"diagonal_scatter", diagonal_scatter},
+    {"diag_embed", diag_embed},
     {0},
 };
