@@ -21,14 +21,6 @@ WICK_K_DEFINE(aten, alias_copy, out) {
   return duplicate(call, "TO");
 }
 
-WICK_K_DEFINE(aten, detach_copy, out) {
-  return duplicate(call, "TO");
-}
-
-WICK_K_DEFINE(aten, lift_fresh_copy, out) {
-  return duplicate(call, "TO");
-}
-
 WICK_K_DEFINE(aten, clone, out) {
   return duplicate(call, "T-O");
 }
