@@ -26,8 +26,8 @@ class Accumulator(nn.Module):
 
 
 def small_network():
-    layers = nn.Conv2d(3, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()
-    return nn.Sequential(*layers, nn.Linear(128, 5))
+    layers = nn.Conv2d(3, 12, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()
+    return nn.Sequential(*layers, nn.Linear(192, 5))
 
 
 def branch(x, y):
@@ -104,16 +104,47 @@ def export_methods(folder):
     write(folder, to_edge(methods, constant_methods={"length": 128}))
 
 
-def export_for_npu(folder, integer_io):
+class Total(nn.Module):
+    def __init__(self, accumulates):
+        super().__init__()
+        self.accumulates = accumulates
+        self.register_buffer("total", torch.zeros(1))
+
+    def forward(self, x):
+        return self.total.add_(x) * 1 if self.accumulates else self.total + x
+
+
+def export_shared_state(folder):
+    from executorch.exir import to_edge
+    from executorch.exir.passes import MemoryPlanningPass
+
+    example = (torch.ones(1),)
+    methods = {name: torch.export.export(Total(name == "add"), example) for name in ("add", "read")}
+    planner = MemoryPlanningPass(share_mutable_buffers=True)
+    write(folder, to_edge(methods), memory_planning_pass=planner, emit_mutable_buffer_names=True)
+
+
+def export_quantized(name, folder):
     """The expected outputs are those of ExecuTorch's quantized model."""
     from executorch.backends.arm.ethosu import EthosUCompileSpec, EthosUPartitioner
-    from executorch.backends.arm.quantizer import EthosUQuantizer, get_symmetric_quantization_config
+    from executorch.backends.arm.quantizer import (
+        EthosUQuantizer,
+        TOSAQuantizer,
+        get_symmetric_quantization_config,
+    )
+    from executorch.backends.arm.tosa.compile_spec import TosaCompileSpec
+    from executorch.backends.arm.tosa.partitioner import TOSAPartitioner
     from executorch.exir import to_edge_transform_and_lower
     from executorch.exir.passes.quantize_io_pass import QuantizeInputs, QuantizeOutputs
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-    spec = EthosUCompileSpec("ethos-u55-128" if integer_io else "ethos-u65-256")
-    quantizer = EthosUQuantizer(spec)
+    integer_io = name == "npu_int8"
+    if name == "tosa":
+        spec = TosaCompileSpec("TOSA-1.0+INT")
+        quantizer, partitioner = TOSAQuantizer(spec), TOSAPartitioner(spec)
+    else:
+        spec = EthosUCompileSpec("ethos-u55-128" if integer_io else "ethos-u65-256")
+        quantizer, partitioner = EthosUQuantizer(spec), EthosUPartitioner(spec)
     quantizer.set_global(get_symmetric_quantization_config())
     example = (torch.randn(1, 3, 8, 8),)
     observed = prepare_pt2e(
@@ -124,7 +155,7 @@ def export_for_npu(folder, integer_io):
     quantized = convert_pt2e(observed)
     save_calls(folder, quantized, [(1, 3, 8, 8)])
     program = torch.export.export(quantized, example)
-    edge = to_edge_transform_and_lower(program, partitioner=[EthosUPartitioner(spec)])
+    edge = to_edge_transform_and_lower(program, partitioner=[partitioner])
     passes = [QuantizeInputs(edge, [0]), QuantizeOutputs(edge, [0])] if integer_io else []
     write(folder, edge.transform(passes) if passes else edge)
 
@@ -138,8 +169,10 @@ def exported(name):
             export_portable(name, folder)
         elif name == "methods":
             export_methods(folder)
+        elif name == "shared_state":
+            export_shared_state(folder)
         else:
-            export_for_npu(folder, integer_io=name == "npu_int8")
+            export_quantized(name, folder)
 
     with open(__file__) as source:
         return cached_folder(f"stock-{name}", source.read(), fill)

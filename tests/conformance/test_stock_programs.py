@@ -65,9 +65,11 @@ def output_scale(path):
     return plans["forward"].values[arguments[1]].val.double_val
 
 
-@pytest.mark.parametrize(("name", "npu"), [("npu", "ethos-u65-256"), ("npu_int8", "ethos-u55-128")])
-def test_npu_programs_are_within_a_step_of_the_quantized_model(name, npu, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "npu"), [("npu", "ethos-u65-256"), ("npu_int8", "ethos-u55-128"), ("tosa", None)]
+)
+def test_delegated_programs_are_within_a_step_of_the_quantized_model(name, npu, tmp_path):
     folder = exported(name)
-    assert inspect(folder / "model.pte")["npu"] == npu
+    assert inspect(folder / "model.pte").get("npu") == npu
     (expected,), (actual,) = load_outputs(folder / "expected.npz"), run(folder, tmp_path)
     assert np.abs(expected - actual).max() <= 1.001 * output_scale(folder / "model.pte")

@@ -100,11 +100,17 @@ static bool holds(wick_fb_vector data, size_t size) {
   return data.count == size || data.count == (size + 7) / 8 * 8;
 }
 
+/* ExecuTorch stores a weight's one zero point again for each channel. */
+static bool repeats_one_byte(const reader *r, wick_fb_vector data, size_t size) {
+  const uint8_t *bytes = wick_fb_items(&r->fb, data);
+  return size == 1 && data.count > 1 && memcmp(bytes, bytes + 1, data.count - 1) == 0;
+}
+
 static const void *read_constant(reader *r, const declaration *d) {
   const wick_tosa_tensor *tensor = d->tensor;
   wick_fb_vector data = wick_fb_list(&r->fb, d->table, d->is_shape ? SHAPE_DATA : TENSOR_DATA, 1);
   size_t size = wick_tosa_packed_size(tensor);
-  if (!holds(data, size))
+  if (!holds(data, size) && !repeats_one_byte(r, data, size))
     refuse(r, WICK_BAD_INPUT, "constant '%s' has %u bytes, but %s takes %zu", d->name, data.count,
            wick_tosa_type_text(r->ctx, tensor), size);
   const uint8_t *bytes = wick_fb_items(&r->fb, data);
