@@ -42,19 +42,17 @@ wick_rt_status wick_rt_poll(wick_rt_method *method, bool block) {
   return begin_call(method, WICK_RT_WAITING) ? proceed(method, block) : WICK_RT_BAD_CALL;
 }
 
-static void initialize(wick_rt_method *method, bool with_data) {
+static void copy_initial_data(wick_rt_method *method) {
   for (uint32_t id = 0; id < method->values.count; id++) {
-    wick_pte_kind kind;
-    wick_fb_table table = wick_rt_value_table(method, id, &kind);
-    if (kind != WICK_PTE_TENSOR || !wick_fb_child(&method->file.fb, table, PTE_TENSOR_PLACE))
-      continue;
     wick_rt_value value;
     wick_rt_stored_value(method, id, &value);
+    if (value.kind != WICK_RT_TENSOR)
+      continue;
+    wick_pte_kind kind;
     size_t bytes = wick_rt_tensor_bytes(&value.as.tensor);
-    const uint8_t *initial = wick_rt_initial_data(method, table, bytes);
-    if (!with_data)
-      memset(value.as.tensor.data, 0, bytes);
-    else if (initial)
+    const uint8_t *initial =
+        wick_rt_initial_data(method, wick_rt_value_table(method, id, &kind), bytes);
+    if (initial)
       memcpy(value.as.tensor.data, initial, bytes);
   }
 }
@@ -62,12 +60,14 @@ static void initialize(wick_rt_method *method, bool with_data) {
 wick_rt_status wick_rt_reset(wick_rt_method *method) {
   if (!begin_call(method, WICK_RT_READY))
     return WICK_RT_BAD_CALL;
-  if (method->has_arena) {
-    /* ExecuTorch drops the initial value of state unless asked to keep it. Zero is the best guess.
-     */
-    initialize(method, false);
-    initialize(method, true);
-  }
+  /* ExecuTorch drops the initial value of state unless asked to keep it. Zero is the best guess. */
+  const wick_rt_config *config = method->config;
+  if (method->has_arena)
+    memset(config->arena.data, 0, (size_t)wick_rt_buffer_start(method, UINT32_MAX));
+  if (config->shared_state.data)
+    memset(config->shared_state.data, 0, config->shared_state.size);
+  if (method->has_arena || !config->io_in_scratch)
+    copy_initial_data(method);
   return WICK_RT_OK;
 }
 
