@@ -1,0 +1,4 @@
+name: wick
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
