@@ -11,7 +11,7 @@ extern char end[], heap_limit[], stack_top[];
 void initialise_monitor_handles(void);
 int main(void);
 void reset(void);
-void *_sbrk(ptrdiff_t increment); /* NOLINT(bugprone-reserved-identifier): newlib's name */
+void *_sbrk(ptrdiff_t increment);
 
 void reset(void) {
   CPACR |= FULL_ACCESS_TO_FPU;
@@ -28,7 +28,7 @@ static void fault(void) {
 }
 
 /* For printf() and the NPU's emulator. The runtime uses no heap. */
-void *_sbrk(ptrdiff_t increment) { /* NOLINT(bugprone-reserved-identifier) */
+void *_sbrk(ptrdiff_t increment) {
   static char *top = end;
   if (increment > heap_limit - top)
     return (void *)-1;

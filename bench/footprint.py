@@ -1,0 +1,74 @@
+"""The flash and RAM that the runtime takes on a Cortex-M55, for a model that is all on the NPU."""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+WICK = Path(os.environ.get("WICK", ROOT / "build" / "wick")).absolute()
+GCC = "arm-none-eabi-gcc -mcpu=cortex-m55 -mfloat-abi=hard -Os -ffunction-sections -fdata-sections"
+QEMU = "qemu-system-arm -M mps3-an547 -nographic -nic none -semihosting -kernel"
+LIMITS = {"flash": 12 * 1024, "static RAM": 512}
+
+
+def run(command: str, *arguments: Any, folder: Path) -> str:
+    words = [*command.split(), *map(str, arguments)]
+    result = subprocess.run(
+        words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=300
+    )
+    if result.returncode != 0:
+        raise RuntimeError(f"{words[0]} failed: {result.stdout}{result.stderr}")
+    return result.stdout
+
+
+def measure(program: Path, folder: Path) -> dict[str, int]:
+    """In bytes, without the program, the tensors and the driver, but with libc's and libgcc's."""
+    run("", WICK, "bundle", program, "--name", "model", "--qemu", "-o", ".", folder=folder)
+    needs = json.loads(run("", WICK, "inspect", program, "--json", folder=folder))
+    gcc = f"{GCC} -I. -Iwick/include -Iwick/src"
+    run(f"{gcc} -c model.c", *(folder / "wick/src/runtime").rglob("*.c"), folder=folder)
+    objects = sorted(folder.glob("*.o"))
+    main, driver = ROOT / "bench/footprint/main.c", ROOT / "bench/footprint/idle_driver.c"
+    link = f"{gcc} -nostartfiles -Wl,--gc-sections"
+
+    alone = "--specs=nano.specs -e main -Wl,--unresolved-symbols=ignore-all -o alone"
+    run(f"{link} {alone}", main, *objects, "-lm", folder=folder)
+    undefined = run("arm-none-eabi-nm -u alone", folder=folder).split()[1::2]
+    assert all(name.startswith("ethosu_") for name in undefined), undefined
+    text, data, bss = map(int, run("arm-none-eabi-size alone", folder=folder).split()[6:9])
+
+    whole = "--specs=rdimon.specs -T qemu/an547.ld -DMEASURE_STACK qemu/startup.c -o whole"
+    run(f"{link} {whole}", main, driver, *objects, "-lm", folder=folder)
+    load_stack, run_stack = map(int, run(QEMU, "whole", folder=folder).split())
+    return {
+        "flash": text + data - needs["bytes"],
+        "static RAM": data + bss - needs["arena_bytes"] - needs["scratch_bytes"],
+        "stack at load": load_stack,
+        "stack in a run": run_stack,
+    }
+
+
+def compile_digits(folder: Path, *options: str) -> Path:
+    digits, program = ROOT / "examples/digits", folder / "digits.pte"
+    inputs = digits / "model.pt2", "--calibration", digits / "calibration.npz", *options
+    run("", WICK, "compile", *inputs, "--target", "ethos-u55-128", "-o", program, folder=folder)
+    return program
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("program", nargs="?", type=Path, help="for ethos-u55-128; default: digits")
+    program = parser.parse_args().program
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sizes = measure(program.absolute() if program else compile_digits(folder), folder)
+    for what, size in sizes.items():
+        print(f"{what:16}{size:6} bytes" + (f" (at most {LIMITS[what]})" if what in LIMITS else ""))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+digits=examples/digits
+wick compile $digits/model.pt2 --target cpu -o "$TMP/m.pte"
+
+wick run "$TMP/m.pte" --input $digits/test.npz -o "$TMP/one.npz" --threads 1 2>&1 |
+  grep -F '360 calls, output_0 f32<360x1x10>'
+wick run "$TMP/m.pte" --input $digits/test.npz -o "$TMP/three.npz" --threads 3 --repeat 2 |
+  grep -E '^inference: [0-9.]+ ms$'
+cmp "$TMP/one.npz" "$TMP/three.npz"
+
+wick inspect "$TMP/m.pte" | grep -E 'image +f32<1x1x8x8>'
+wick inspect "$TMP/m.pte" --json | grep -F '"target": "cpu"'
+wick inspect $digits/model.pt2 | grep -F image
+
+# One changed weight.
+cp "$TMP/m.pte" "$TMP/changed.pte"
+printf 'oops' | dd of="$TMP/changed.pte" bs=1 seek=$(($(wc -c <"$TMP/m.pte") - 2000)) conv=notrunc
+not wick run "$TMP/changed.pte" --input $digits/test.npz -o "$TMP/no.npz" | grep 'has changed since'
+not wick inspect "$TMP/changed.pte" | grep 'has changed since'
+
+head -c 3000 "$TMP/m.pte" >"$TMP/short.pte"
+not wick run "$TMP/short.pte" --input $digits/test.npz -o "$TMP/no.npz" | grep 'damaged'
+not wick run $digits/model.pt2 --input $digits/test.npz -o "$TMP/no.npz" | grep 'wick compile'
+not wick run "$TMP/m.pte" --method train --input $digits/test.npz -o "$TMP/no.npz" | grep 'forward'
+not wick run "$TMP/m.pte" --input examples/keywords/calibration.npz -o "$TMP/no.npz" | grep image
+[ ! -e "$TMP/no.npz" ]

@@ -1,0 +1,162 @@
+"""Bundles, built with gcc-arm-none-eabi and run on QEMU's Cortex-M55."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from harness.cli import U55, U65, U85, wick
+from harness.model import import_file
+from harness.paths import ROOT
+from stock_programs import exported
+
+QEMU = [
+    "qemu-system-arm",
+    "-M",
+    "mps3-an547",
+    "-nographic",
+    "-nic",
+    "none",
+    "-semihosting",
+    "-kernel",
+]
+PROJECTS = ROOT / "tests/conformance/firmware"
+TOOLCHAIN = ROOT / "firmware/qemu/toolchain.cmake"
+DIGITS, KEYWORDS = ROOT / "examples/digits", ROOT / "examples/keywords"
+# This GCC may be too old to know the M85 by name.
+M33, M85 = "-mcpu=cortex-m33", "-march=armv8.1-m.main+mve.fp+fp.dp"
+
+
+def run(*command, status=0, folder=None):
+    process = subprocess.run(
+        [str(word) for word in command],
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert process.returncode == status, process.stdout + process.stderr
+    return process.stdout
+
+
+def build(source, folder, **variables):
+    definitions = [f"-D{name}={value}" for name, value in variables.items()]
+    run("cmake", "-G", "Ninja", "-S", source, "-B", folder, "--toolchain", TOOLCHAIN, *definitions)
+    run("cmake", "--build", folder, "-j", 1)
+    return folder / "firmware"
+
+
+def compile_example(example, target, program, *options):
+    data = () if target == "cpu" else ("--calibration", example / "calibration.npz")
+    wick("compile", example / "model.pt2", "--target", target, *data, *options, "-o", program)
+    return program
+
+
+def bundle(program, folder, *options):
+    wick("bundle", program, "--name", folder.name, "-o", folder, *options)
+    return folder
+
+
+def edit(path, pattern, replacement):
+    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
+    assert count == 1
+    path.write_text(text)
+
+
+def test_a_delegated_model_matches_the_pc_in_exactly_the_stated_memory(tmp_path):
+    program = compile_example(DIGITS, U55, tmp_path / "digits.pte")
+    test = "--self-test", "--input", DIGITS / "test.npz", "--calls", 8
+    folder = bundle(program, tmp_path / "with space" / "digits", "--qemu", *test)
+    firmware = build(folder, tmp_path / "build")
+    assert run(*QEMU, firmware) == "digits: self-test PASS\n"
+
+    stated = json.loads(wick("inspect", program, "--json").stdout)["arena_bytes"]
+    sizes = run("arm-none-eabi-nm", "-S", "-t", "d", firmware)
+    assert int(re.search(r"(\d+) b arena$", sizes, re.MULTILINE)[1]) == stated
+
+    # The last word of the test's data is the last score of the last call.
+    edit(folder / "digits.c", r"0x\w+,(\n};\nconst wick_rt_test)", r"0x4e6e6b28,\1")
+    printed = run(*QEMU, build(folder, tmp_path / "build"), status=1)
+    assert "call 7, output 0, element 9" in printed and "FAIL" in printed
+
+    edit(folder / "main.c", "sizeof arena", "sizeof arena - 1")
+    assert "too small the arena" in run(*QEMU, build(folder, tmp_path / "build"), status=1)
+
+
+@pytest.mark.parametrize(("example", "cpu"), [(DIGITS, M33), (KEYWORDS, M85)], ids=["m33", "m85"])
+def test_a_float_model_matches_the_pc_on_other_processors(example, cpu, tmp_path):
+    """QEMU's M55 runs the instructions of both."""
+    program = compile_example(example, "cpu", tmp_path / "model.pte")
+    folder = bundle(program, tmp_path / "model", "--qemu", "--self-test")
+    firmware = build(folder, tmp_path / "build", WICK_CPU=cpu)
+    assert run(*QEMU, firmware) == "model: self-test PASS\n"
+    symbols = run("arm-none-eabi-nm", firmware)
+    assert "wick_rt_aten_convolution_out" in symbols and "wick_rt_aten_sin_out" not in symbols
+
+
+def test_executorchs_own_program_runs_with_fast_scratch(tmp_path):
+    folder = bundle(exported("npu") / "model.pte", tmp_path / "stock", "--qemu", "--self-test")
+    assert f'STOCK_NPU "{U65}"' in (folder / "stock.h").read_text()
+    assert not re.search(r"FAST_SCRATCH_SIZE 0$", (folder / "stock.h").read_text(), re.MULTILINE)
+    assert run(*QEMU, build(folder, tmp_path / "build")) == "stock: self-test PASS\n"
+
+
+def test_two_bundles_share_scratch_in_a_cpp_firmware(tmp_path):
+    digits = compile_example(DIGITS, U55, tmp_path / "digits.pte", "--io", "int8")
+    spotter = compile_example(KEYWORDS, U55, tmp_path / "spotter.pte", "--io", "int8")
+    stream = "--input", KEYWORDS / "calibration.npz", "--calls", 40
+    folders = [
+        bundle(digits, tmp_path / "digits", "--qemu", "--self-test", "--io-in-scratch"),
+        bundle(spotter, tmp_path / "spotter", "--qemu", "--self-test", *stream),
+    ]
+    bundles = ";".join(map(str, folders))
+    firmware = build(PROJECTS, tmp_path / "build", MAIN="two_models.cpp", BUNDLES=bundles)
+    assert run(*QEMU, firmware) == "40 calls agree\n"
+
+
+def test_methods_share_state(tmp_path):
+    program = exported("shared_state") / "model.pte"
+    bundles = ";".join(str(bundle(program, tmp_path / m, "--method", m)) for m in ("add", "read"))
+    firmware = build(PROJECTS, tmp_path / "build", MAIN="shared_state.cpp", BUNDLES=bundles)
+    assert run(*QEMU, firmware) == "107\n"
+
+
+def test_the_keyword_spotter_hears_its_keywords(tmp_path):
+    program = compile_example(KEYWORDS, U55, tmp_path / "spotter.pte", "--io", "int8")
+    folder = bundle(program, tmp_path / "spotter", "--qemu")
+    heard = run(*QEMU, build(KEYWORDS, tmp_path / "build", BUNDLE=folder), folder=KEYWORDS)
+    assert heard.split()[2::3] == ["yes", "stop", "no", "go"]
+
+
+def test_a_u85_self_test_takes_its_outputs_from_tosa(tmp_path):
+    program = compile_example(DIGITS, U85, tmp_path / "npu.pte")
+    twin = compile_example(DIGITS, U85, tmp_path / "tosa.pte", "--delegate", "tosa")
+    refusal = wick("bundle", program, "--self-test", "-o", tmp_path / "no", status=1)
+    assert "--expect-from" in refusal.stderr and not (tmp_path / "no").exists()
+    folder = bundle(program, tmp_path / "u85", "--self-test", "--expect-from", twin)
+    assert "u85_self_test" in (folder / "u85.c").read_text()
+    assert "no board runs" in wick("bundle", twin, "-o", tmp_path / "no", status=1).stderr
+
+
+def test_the_runtime_fits_its_budget(tmp_path):
+    footprint = import_file(ROOT / "bench/footprint.py")
+    sizes = footprint.measure(footprint.compile_digits(tmp_path), tmp_path)
+    assert all(0 < sizes[what] <= limit for what, limit in footprint.LIMITS.items()), sizes
+
+
+def test_the_zephyr_module_builds_and_needs_only_libm(tmp_path):
+    build(PROJECTS / "zephyr", tmp_path)
+
+    def symbols(library, *options):
+        lines = run("arm-none-eabi-nm", *options, library).splitlines()
+        return {line.split()[-1] for line in lines if " " in line}
+
+    runtime = tmp_path / "module/libwick.a"
+    libm = run("arm-none-eabi-gcc", "-print-file-name=libm.a").strip()
+    needed = symbols(runtime, "-u") - symbols(runtime, "--defined-only")
+    needed -= symbols(libm, "--defined-only")
+    needed = {name for name in needed if not name.startswith(("ethosu_", "__"))}
+    assert "memcpy" in needed and needed <= {"memcpy", "memmove", "memset", "memcmp", "strlen"}
+    data, bss = run("arm-none-eabi-size", "-t", runtime).splitlines()[-1].split()[1:3]
+    assert (data, bss) == ("0", "0")
