@@ -55,16 +55,13 @@ static wick_node *divide(wick_aten_call *call) {
                                                 : &wick_op_trunc_div);
 }
 
-/* The stock runtime's kernels are wrong for integers: remainder() takes the dividend's sign, and
- * fmod() rounds through a double. Its divisions are exact. */
-static wick_node *rest_of_division(wick_aten_call *call) {
+/* On integers, the stock runtime's kernel gives the sign of the dividend instead of the divisor. */
+static wick_node *floored_remainder(wick_aten_call *call) {
   wick_builder *b = call->b;
-  const wick_op *op = call->op->data;
   wick_node *x = wick_aten_promoted_self(call), *y = wick_aten_promoted(call, "other");
   if (wick_is_float(x))
-    return wick_binary(b, op, x, y);
-  const wick_op *division = op == &wick_op_fmod ? &wick_op_trunc_div : &wick_op_floor_div;
-  return wick_sub(b, x, wick_mul(b, wick_binary(b, division, x, y), y));
+    return wick_binary(b, &wick_op_remainder, x, y);
+  return wick_sub(b, x, wick_mul(b, wick_binary(b, &wick_op_floor_div, x, y), y));
 }
 
 /* PyTorch has the same special cases. */
@@ -232,8 +229,8 @@ const wick_aten_op wick_aten_arithmetic_ops[] = {
     {"mul multiply", multiply},
     {"div divide true_divide", divide},
     {"floor_divide", binary, &wick_op_floor_div},
-    {"remainder", rest_of_division, &wick_op_remainder},
-    {"fmod", rest_of_division, &wick_op_fmod},
+    {"remainder", floored_remainder},
+    {"fmod", binary, &wick_op_fmod},
     {"pow", power},
     {"atan2 arctan2", binary, &wick_op_atan2},
     {"hypot", hypotenuse},

@@ -20,6 +20,17 @@ static wick_node *reduce(wick_aten_call *call) {
   return wick_aten_shaped(call, wick_reduce(call->b, call->op->data, x, reduced_axes(call, x)));
 }
 
+/* Undoes a broadcast. It returns its argument itself if there is nothing to undo. */
+static wick_node *sum_to_size(wick_aten_call *call) {
+  wick_node *x = wick_aten_promoted_self(call);
+  wick_shape shape = wick_aten_result_shape(call);
+  wick_aten_ignore(call, "size");
+  wick_axes axes = 0;
+  for (int axis = 0, added = wick_rank(x) - shape.rank; axis < wick_rank(x); axis++)
+    axes |= axis < added || shape.dims[axis - added] == 1 ? WICK_AXIS(axis) : 0;
+  return wick_aten_shaped(call, wick_reduce(call->b, &wick_op_sum, x, axes));
+}
+
 /* Whether any element is true, or none is false. Here an empty list reduces nothing. */
 static wick_node *quantify(wick_aten_call *call, bool all) {
   wick_builder *b = call->b;
@@ -267,6 +278,7 @@ static wick_node *argsort(wick_aten_call *call) {
 
 const wick_aten_op wick_aten_reduction_ops[] = {
     {"sum", reduce, &wick_op_sum},
+    {"sum_to_size", sum_to_size, NULL, WICK_MAYBE_ALIASES},
     {"mean", reduce, &wick_op_mean},
     {"prod", reduce, &wick_op_prod},
     {"amax max.default", reduce, &wick_op_amax},

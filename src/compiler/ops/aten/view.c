@@ -225,7 +225,8 @@ static wick_node *diag_embed(wick_aten_call *call) {
 
 const wick_aten_op wick_aten_view_ops[] = {
     {"view view_as _unsafe_view unflatten squeeze unsqueeze alias detach lift_fresh positive "
-     "resolve_conj resolve_neg view_as_real view_as_complex",
+     "atleast_1d.default atleast_2d.default atleast_3d.default resolve_conj resolve_neg "
+     "view_as_real view_as_complex",
      reshape, NULL, WICK_ALIASES},
     {"reshape reshape_as flatten ravel contiguous", reshape, NULL, WICK_MAYBE_ALIASES},
     {"clone", reshape},
