@@ -1,7 +1,7 @@
 #include "wick/compile.h"
 
 #include "api/session.h"
-#include "compiler/compilation.h"
+#include "compiler/report/report.h"
 
 typedef struct request {
   const char *model_path;
@@ -16,8 +16,13 @@ static void compile(wick_context *results, wick_context *scratch, void *argument
   wick_compilation c = {scratch, r->model_path, r->options};
   wick_run_compiler(&c);
   wick_bytes program = c.emitted.program;
-  *r->result = (wick_compiled){wick_duplicate(results, program.data, program.size), program.size,
-                               "", "{\"cpu_ops\": []}"};
+  *r->result = (wick_compiled){
+      .program = wick_duplicate(results, program.data, program.size),
+      .program_size = program.size,
+      .summary = wick_summary_text(results, &c),
+      .report = wick_report_json(results, &c),
+      .timings = wick_timings_text(results, &c),
+  };
 }
 
 wick_status wick_compile(wick_session *session, const char *model_path,

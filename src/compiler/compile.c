@@ -1,16 +1,95 @@
-#include "compiler/compilation.h"
+/* The stages of the compiler, in order. */
+#include <time.h>
 
-void wick_run_compiler(wick_compilation *c) {
-  c->target = wick_target_parse(c->ctx, &c->options->spec);
-  if (c->target.kind != WICK_TARGET_CPU)
-    wick_fail(c->ctx, WICK_UNSUPPORTED, "only --target cpu can be compiled for");
-  c->graph = wick_load_graphs(c->ctx, c->model_path, c->options->input_shapes).items[0];
+#include "base/text.h"
+#include "compiler/compilation.h"
+#include "compiler/report/report.h"
+
+enum { FEW_SAMPLES = 8 };
+
+static double now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static void end_stage(wick_compilation *c, const char *stage) {
+  double start = c->stage_start;
+  c->stage_start = now();
+  WICK_PUSH(c->ctx, &c->timings, (wick_timing){stage, c->stage_start - start});
+}
+
+static void import(wick_compilation *c) {
+  wick_graphs graphs = wick_load_graphs(c->ctx, c->model_path, c->options->input_shapes);
+  if (graphs.count > 1)
+    wick_fail(c->ctx, WICK_BAD_INPUT, "'%s' holds several graphs; compile one at a time",
+              c->model_path);
+  c->graph = graphs.items[0];
   c->graph->target = &c->target;
   wick_run_pass(c->graph, &wick_pass_functionalize);
+}
+
+static void refuse_fallbacks(const wick_compilation *c) {
+  const char *fallbacks = wick_fallbacks_text(c->ctx, c->graph);
+  if (fallbacks[0])
+    wick_fail(c->ctx, WICK_NOT_MET, "--no-fallback was given, but these would run on the CPU:\n%s",
+              fallbacks);
+}
+
+static bool needs_scales(const wick_graph *graph) {
+  WICK_EACH_NODE(node, graph)
+    for (int i = -1; i < node->in_count && wick_is_on_npu(node); i++)
+      if (wick_is_float(i < 0 ? node : node->in[i]))
+        return true;
+  return false;
+}
+
+static void calibrate(wick_compilation *c) {
+  if (!c->options->calibration)
+    wick_fail(c->ctx, WICK_BAD_INPUT,
+              "%s computes in integers, so it needs calibration data to choose their scales; save "
+              "a hundred or so typical inputs with numpy.savez('data.npz', %s=samples) and add "
+              "--calibration data.npz",
+              c->target.name, c->graph->inputs.count ? c->graph->inputs.items[0]->attrs.name : "x");
+  size_t count = c->graph->inputs.count;
+  wick_data_input *inputs = WICK_NEW(c->ctx, wick_data_input, count);
+  for (size_t i = 0; i < count; i++)
+    inputs[i] =
+        (wick_data_input){c->graph->inputs.items[i]->attrs.name, c->graph->inputs.items[i]->type};
+  c->data = wick_dataset_open(c->ctx, c->options->calibration,
+                              &(wick_data_spec){inputs, count, c->options->images});
+  size_t samples = wick_dataset_count(c->data);
+  if (samples < FEW_SAMPLES)
+    wick_tell(c->ctx, WICK_WARNING,
+              "there %s only %zu calibration sample%s, so real inputs may be clipped; give a "
+              "hundred or so",
+              samples == 1 ? "is" : "are", samples, samples == 1 ? "" : "s");
+  c->calibration = wick_calibrate(c->ctx, c->graph, c->data);
+}
+
+void wick_run_compiler(wick_compilation *c) {
+  c->stage_start = now();
+  c->target = wick_target_parse(c->ctx, &c->options->spec);
+  if (c->target.kind == WICK_TARGET_ETHOS_U)
+    c->vela = wick_vela_start(c->ctx, &c->target, c->options);
+  import(c);
+  end_stage(c, "import");
+
   wick_run_pipeline(c->graph, wick_pipeline_for(&c->target));
-  c->plan.host = c->graph;
-  wick_run_pass(c->plan.host, &wick_pass_expand_for_cpu);
-  if (!c->options->no_reinplace)
-    wick_run_pass(c->plan.host, &wick_pass_reinplace);
+  if (c->options->no_fallback)
+    refuse_fallbacks(c);
+  end_stage(c, "passes");
+
+  if (wick_is_quantized_target(&c->target) && needs_scales(c->graph)) {
+    calibrate(c);
+    end_stage(c, "calibrate");
+    wick_choose_scales(c->graph, c->calibration, 8);
+    end_stage(c, "quantize");
+  }
+
+  c->plan = wick_make_plan(c, c->ctx, c->graph, true);
+  end_stage(c, c->vela ? "lower, Vela" : "lower");
+
   c->emitted = wick_emit(c->ctx, c->plan.host, &c->metadata);
+  end_stage(c, "emit");
 }

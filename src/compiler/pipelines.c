@@ -17,6 +17,7 @@ static const wick_pass *const for_tosa[] = {
 
     /* Decompose what the target lacks. */
     &wick_pass_decompose_cumsum,
+    &wick_pass_expand_composites,
     &wick_pass_simplify,
     &wick_pass_fold_affine,
     &wick_pass_fold_pads,
@@ -28,6 +29,12 @@ static const wick_pass *const for_tosa[] = {
     &wick_pass_absorb_permutes,
     &wick_pass_simplify,
     &wick_pass_merge_duplicates,
+
+    /* Fit what remains to the target's arithmetic, and leave the rest to the CPU. */
+    &wick_pass_fuse_tables,
+    &wick_pass_legalize_arithmetic,
+    &wick_pass_fuse_tables,
+    &wick_pass_place,
     NULL,
 };
 

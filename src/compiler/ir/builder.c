@@ -66,6 +66,7 @@ wick_node *wick_rebuild(wick_builder *b, const wick_node *node, wick_node *const
   wick_node *copy =
       wick_build(&like, node->op, operands, node->in_count, attrs ? attrs : &node->attrs);
   copy->quant = node->quant;
+  copy->integer_io = node->integer_io;
   return copy;
 }
 

@@ -47,6 +47,10 @@ typedef struct wick_quant {
   int32_t zero_point;
 } wick_quant;
 
+static inline bool wick_quant_equal(wick_quant a, wick_quant b) {
+  return a.dtype == b.dtype && a.scale == b.scale && a.zero_point == b.zero_point;
+}
+
 struct wick_node {
   const wick_op *op;
   wick_type type;
@@ -59,6 +63,8 @@ struct wick_node {
   int bits;             /* the least width to quantize this value to, or 0 */
   wick_quant quant;     /* the integers that stand for this value */
   const char *fallback; /* why this node runs on the CPU although the target has an NPU */
+  const struct wick_weights *weights; /* a convolution's, as integers */
+  bool integer_io; /* an input or output that the caller sees as `quant`'s integers */
 
   wick_nodes users; /* once for each use */
   size_t id;        /* below the graph's `id_limit`, for side tables */

@@ -15,8 +15,9 @@ enum {
   WICK_ALONG_AXIS = 1 << 4,  /* treats each line along `axis` of its one operand separately */
   WICK_IMAGE = 1 << 5,       /* its first operand and its result are NCHW, or NHWC if `nhwc` */
   WICK_COMMUTES = 1 << 6,
-  WICK_TUPLE = 1 << 7,  /* has no value itself: see wick_result() */
-  WICK_PINNED = 1 << 8, /* part of the interface, or has an effect: never erased, merged or folded */
+  WICK_TUPLE = 1 << 7, /* has no value itself: see wick_result() */
+  WICK_PINNED =
+      1 << 8, /* part of the interface, or has an effect: never erased, merged or folded */
 };
 
 enum { WICK_VARIADIC = -1 };
@@ -40,6 +41,9 @@ struct wick_op {
 static inline bool wick_has(const wick_node *node, unsigned trait) {
   return (node->op->traits & trait) != 0;
 }
+
+/* Whether operand `index` of a WICK_MOVES operator is data to move, rather than indices. */
+bool wick_moves_operand(const wick_node *node, int index);
 
 /* Fails, naming the node and its source line, unless `holds`. `what` completes "needs ...". */
 void wick_require(wick_context *ctx, const wick_node *node, bool holds, const char *what);

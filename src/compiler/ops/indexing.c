@@ -1,6 +1,10 @@
 /* Operators that rearrange elements as a tensor of indices says. */
 #include "compiler/ops/support.h"
 
+bool wick_moves_operand(const wick_node *node, int index) {
+  return index != 1 || !(WICK_IS(node, take) || WICK_IS(node, put) || WICK_IS(node, gather));
+}
+
 static bool holds_indices(const wick_node *x) {
   return x->type.dtype == WICK_I32 || x->type.dtype == WICK_I64;
 }

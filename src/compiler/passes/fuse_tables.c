@@ -2,6 +2,7 @@
  * largest such functions, however they are spelled: x * sigmoid(x), or a chain of activations. */
 #include "compiler/ops/ops.h"
 #include "compiler/passes/pass.h"
+#include "compiler/targets/target.h"
 
 typedef struct finder {
   wick_graph *graph;
@@ -77,6 +78,8 @@ static void fuse(const finder *f, wick_node *node, wick_node *argument) {
 }
 
 static void fuse_tables(wick_graph *graph) {
+  if (!wick_is_quantized_target(graph->target))
+    return;
   wick_sweep(graph);
   wick_context *scratch = wick_context_child(graph->ctx);
   size_t count = graph->id_limit;

@@ -31,6 +31,15 @@ typedef struct wick_target {
   wick_compile_spec spec; /* with an NPU's defaults filled in */
 } wick_target;
 
+static inline bool wick_is_quantized_target(const wick_target *target) {
+  return target->kind == WICK_TARGET_TOSA_INT || target->kind == WICK_TARGET_ETHOS_U;
+}
+
+/* The U65 has the U55's operators and limits. */
+static inline bool wick_has_u55_limits(const wick_target *target) {
+  return target->family == WICK_FAMILY_U55 || target->family == WICK_FAMILY_U65;
+}
+
 /* Fails on an unknown target, and on settings that it cannot take. The result borrows from `spec`.
  */
 wick_target wick_target_parse(wick_context *ctx, const wick_compile_spec *spec);

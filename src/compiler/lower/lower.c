@@ -1,0 +1,48 @@
+#include "compiler/lower/lower.h"
+
+#include "base/text.h"
+
+enum { HIGHEST_RANK = 6 };
+
+static const wick_lowering *const families[] = {wick_lower_movement, wick_lower_elementwise,
+                                                wick_lower_image, wick_lower_reduction};
+
+const wick_lowering *wick_lowering_of(const wick_op *op) {
+  for (size_t i = 0; i < WICK_COUNT(families); i++)
+    for (const wick_lowering *lowering = families[i]; lowering->op; lowering++)
+      if (lowering->op == op)
+        return lowering;
+  return NULL;
+}
+
+static const char *broken_type_limit(wick_context *ctx, wick_type type) {
+  if (type.dtype == WICK_I64)
+    return "TOSA has no int64; give the model int32 inputs and outputs to avoid the cast";
+  if (!wick_tosa_dtype_of(type.dtype))
+    return wick_format(ctx, "TOSA has no %s; compute in float32 or a signed integer",
+                       wick_dtype_name(type.dtype));
+  if (type.shape.rank > HIGHEST_RANK)
+    return wick_format(ctx, "a tensor has %d axes and the limit is %d; merge some", type.shape.rank,
+                       HIGHEST_RANK);
+  return wick_elements(type.shape) == 0 ? "TOSA has no empty tensors; leave them out" : NULL;
+}
+
+const char *wick_broken_limit(wick_context *ctx, const wick_target *target, const wick_node *node) {
+  const wick_lowering *lowering = wick_lowering_of(node->op);
+  const char *broken = wick_has(node, WICK_TUPLE) ? NULL : broken_type_limit(ctx, node->type);
+  for (int i = 0; i < node->in_count && !broken; i++)
+    broken = broken_type_limit(ctx, node->in[i]->type);
+  if (broken)
+    return broken;
+  if (!lowering)
+    return wick_format(ctx, "%s has no %s; compute it outside the model, or from other operators",
+                       target->name, node->op->name);
+  return lowering->limit ? lowering->limit(ctx, target, node) : NULL;
+}
+
+void wick_lower_node(wick_lowerer *l, const wick_node *node) {
+  l->tosa->tag = node;
+  l->tosa->stem = node->origin && node->origin->node ? node->origin->node : node->op->name;
+  wick_lowered result = wick_lowering_of(node->op)->lower(l, node);
+  l->tensors[node->id] = wick_requantize(l, result, node->quant);
+}

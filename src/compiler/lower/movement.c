@@ -1,0 +1,114 @@
+#include "compiler/lower/lower.h"
+#include "compiler/quantize/quantize.h"
+
+enum { LONGEST_CONCAT = 64 };
+
+static wick_lowered moved(const wick_node *node, wick_tosa_tensor *tensor) {
+  return (wick_lowered){tensor, node->quant};
+}
+
+static wick_tosa_tensor *source(wick_lowerer *l, const wick_node *node) {
+  return wick_operand_as(l, node->in[0], node->quant);
+}
+
+static wick_lowered lower_reshape(wick_lowerer *l, const wick_node *node) {
+  return moved(node, wick_lower_reshape(l, source(l, node), node->type.shape));
+}
+
+static wick_lowered lower_permute(wick_lowerer *l, const wick_node *node) {
+  wick_tosa_attributes attributes = {0};
+  for (int axis = 0; axis < wick_rank(node); axis++)
+    attributes.perms[axis] = (int32_t)node->attrs.order.dims[axis];
+  return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TRANSPOSE, &attributes,
+                                      wick_held_dtype(node), node->type.shape, source(l, node)));
+}
+
+static const char *limit_slice(wick_context *ctx, const wick_target *target,
+                               const wick_node *node) {
+  (void)ctx, (void)target;
+  return node->attrs.step > 1 ? "TOSA has no slice with a step; use a step of 1" : NULL;
+}
+
+static wick_lowered lower_slice(wick_lowerer *l, const wick_node *node) {
+  wick_shape start = {wick_rank(node)};
+  start.dims[node->attrs.axis] = node->attrs.start;
+  wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
+  return (wick_lowered){wick_lower_slice(l, x.tensor, start, node->type.shape), x.quant};
+}
+
+static wick_lowered lower_broadcast(wick_lowerer *l, const wick_node *node) {
+  wick_shape times = node->type.shape;
+  for (int axis = 0; axis < times.rank; axis++)
+    times.dims[axis] /= wick_dim(node->in[0], axis);
+  wick_tosa_tensor *x = source(l, node);
+  return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TILE, NULL, x->dtype, node->type.shape, x,
+                                      wick_tosa_shape(l->tosa, times.dims, times.rank)));
+}
+
+static wick_tosa_tensor *join(wick_lowerer *l, wick_tosa_tensor **parts, int count, int axis) {
+  if (count == 1)
+    return parts[0];
+  if (count > LONGEST_CONCAT) {
+    wick_tosa_tensor *halves[2] = {join(l, parts, count / 2, axis)};
+    halves[1] = join(l, parts + count / 2, count - count / 2, axis);
+    return join(l, halves, 2, axis);
+  }
+  wick_shape shape = parts[0]->shape;
+  for (int i = 1; i < count; i++)
+    shape.dims[axis] += parts[i]->shape.dims[axis];
+  return wick_tosa_add(l->tosa, WICK_TOSA_CONCAT, &(wick_tosa_attributes){.axis = axis},
+                       parts[0]->dtype, shape, parts, (size_t)count);
+}
+
+static wick_lowered lower_concat(wick_lowerer *l, const wick_node *node) {
+  wick_tosa_tensor **parts = WICK_NEW(l->ctx, wick_tosa_tensor *, (size_t)node->in_count);
+  for (int i = 0; i < node->in_count; i++)
+    parts[i] = wick_operand_as(l, node->in[i], node->quant);
+  return moved(node, join(l, parts, node->in_count, node->attrs.axis));
+}
+
+static wick_lowered lower_pad(wick_lowerer *l, const wick_node *node) {
+  int64_t amounts[WICK_MAX_RANK][2];
+  for (int axis = 0; axis < wick_rank(node); axis++) {
+    amounts[axis][0] = node->attrs.before.dims[axis];
+    amounts[axis][1] = node->attrs.after.dims[axis];
+  }
+  double value = node->attrs.value;
+  if (wick_is_quantized(node))
+    value = wick_quantize_value(value, node->quant);
+  wick_tosa_tensor *x = source(l, node);
+  wick_tosa_tensor *padding = wick_tosa_shape(l->tosa, (int64_t *)amounts, 2 * wick_rank(node));
+  return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_PAD, NULL, x->dtype, node->type.shape, x,
+                                      padding, wick_tosa_scalar(l->tosa, x->dtype, value)));
+}
+
+static const char *limit_flip(wick_context *ctx, const wick_target *target, const wick_node *node) {
+  (void)ctx;
+  if (wick_has_u55_limits(target) && node->type.dtype == WICK_I32)
+    return "this NPU cannot reverse int32; flip it as a float";
+  return NULL;
+}
+
+/* A U55 reverses only the height or the width. */
+static wick_lowered lower_flip(wick_lowerer *l, const wick_node *node) {
+  wick_shape shape = node->type.shape;
+  int axis = node->attrs.axis;
+  wick_shape view = WICK_SHAPE(1, wick_elements_between(shape, 0, axis), shape.dims[axis],
+                               wick_elements_between(shape, axis + 1, shape.rank));
+  wick_tosa_tensor *x = wick_lower_reshape(l, source(l, node), view);
+  x = WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_REVERSE, &(wick_tosa_attributes){.axis = 2}, x->dtype,
+                       view, x);
+  return moved(node, wick_lower_reshape(l, x, shape));
+}
+
+const wick_lowering wick_lower_movement[] = {
+    {&wick_op_copy, lower_reshape},
+    {&wick_op_reshape, lower_reshape},
+    {&wick_op_permute, lower_permute},
+    {&wick_op_slice, lower_slice, limit_slice},
+    {&wick_op_broadcast, lower_broadcast},
+    {&wick_op_concat, lower_concat},
+    {&wick_op_pad, lower_pad},
+    {&wick_op_flip, lower_flip, limit_flip},
+    {0},
+};

@@ -1,0 +1,219 @@
+/* The CPU and the NPU take turns, and every node runs in the first turn that has its operands. That
+ * gives the fewest partitions, and no cycle among them. */
+#include "compiler/lower/partition.h"
+
+#include "base/text.h"
+#include "compiler/lower/lower.h"
+#include "compiler/quantize/quantize.h"
+#include "compiler/targets/vela_guard.h"
+#include "simulator/tosa/verify.h"
+
+/* A value in the host graph. Either form is made from the other when it is first wanted. */
+typedef struct hosted {
+  wick_node *real, *integer; /* a value that is not quantized is `real`, whatever its dtype */
+} hosted;
+
+typedef struct partitioner {
+  const wick_graph *graph;
+  wick_builder b;
+  const bool *is_integer;
+  size_t *turns; /* by id: even on the CPU, odd on the NPU */
+  hosted *values;
+  wick_plan plan;
+} partitioner;
+
+static wick_node *real_value(partitioner *p, const wick_node *x) {
+  hosted *value = &p->values[x->id];
+  if (!value->real)
+    value->real = WICK_IS(x, constant) ? wick_rebuild(&p->b, x, NULL, NULL)
+                                       : wick_dequantize(&p->b, value->integer, x->quant);
+  return value->real;
+}
+
+static wick_node *integer_value(partitioner *p, const wick_node *x, wick_quant quant) {
+  hosted *value = &p->values[x->id];
+  if (WICK_IS(x, constant))
+    return wick_constant(&p->b, wick_quantize_tensor(p->b.ctx, &x->attrs.tensor, quant));
+  if (!wick_quant_equal(quant, x->quant))
+    return wick_quantize(&p->b, real_value(p, x), quant);
+  if (!value->integer)
+    value->integer = wick_quantize(&p->b, value->real, quant);
+  return value->integer;
+}
+
+static void define(partitioner *p, const wick_node *node, wick_node *value) {
+  p->values[node->id] = p->is_integer[node->id] ? (hosted){NULL, value} : (hosted){value};
+}
+
+static void run_on_cpu(partitioner *p, const wick_node *node) {
+  bool is_integer = p->is_integer[node->id];
+  p->b.origin = node->origin;
+  wick_node **operands = WICK_NEW(p->b.ctx, wick_node *, (size_t)node->in_count);
+  for (int i = 0; i < node->in_count; i++)
+    operands[i] = is_integer && wick_is_float(node->in[i])
+                      ? integer_value(p, node->in[i], node->quant)
+                      : real_value(p, node->in[i]);
+  wick_attrs attrs = node->attrs;
+  if (is_integer) {
+    attrs.dtype = node->quant.dtype;
+    attrs.value = wick_quantize_value(attrs.value, node->quant);
+    if (WICK_IS(node, state))
+      attrs.tensor = wick_quantize_tensor(p->b.ctx, &attrs.tensor, node->quant);
+  }
+  wick_node *copy = wick_rebuild(&p->b, node, operands, &attrs);
+  copy->quant = is_integer ? node->quant : (wick_quant){0};
+  define(p, node, copy);
+}
+
+/* A partition while it is being built. */
+typedef struct draft {
+  wick_lowerer l;
+  wick_nodes arguments; /* the node behind each of the TOSA graph's inputs */
+  wick_nodes exports;   /* the nodes that later turns read */
+} draft;
+
+static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
+  wick_lowerer *l = &d->l;
+  WICK_EACH(member, members) {
+    wick_node *node = *member;
+    for (int i = 0; i < node->in_count; i++) {
+      wick_node *x = node->in[i];
+      if (l->tensors[x->id] || WICK_IS(x, constant))
+        continue;
+      const char *name = wick_format(l->ctx, "input_%zu", d->arguments.count);
+      l->tensors[x->id] = wick_tosa_input(l->tosa, name, wick_held_dtype(x), x->type.shape);
+      WICK_PUSH(l->ctx, &d->arguments, x);
+    }
+    wick_lower_node(l, node);
+    bool is_exported = false;
+    WICK_EACH(user, node->users)
+      is_exported |= p->turns[(*user)->id] != p->turns[node->id];
+    if (is_exported)
+      WICK_PUSH(l->ctx, &d->exports, node);
+  }
+}
+
+static wick_tosa_tensor *behind_reshapes(wick_tosa_tensor *tensor) {
+  while (tensor->producer && tensor->producer->opcode == WICK_TOSA_RESHAPE)
+    tensor = tensor->producer->inputs.items[0];
+  return tensor;
+}
+
+/* The position in `list` of the tensor that has the same elements, or the list's length. */
+static size_t find_alias(wick_tosa_tensors list, wick_tosa_tensor *tensor) {
+  size_t i = 0;
+  while (i < list.count && behind_reshapes(list.items[i]) != behind_reshapes(tensor))
+    i++;
+  return i;
+}
+
+static bool is_read(const wick_tosa_graph *tosa, const wick_tosa_tensor *tensor) {
+  WICK_EACH(op, tosa->operators)
+    WICK_EACH(operand, (*op)->inputs)
+      if (*operand == tensor)
+        return true;
+  return false;
+}
+
+static wick_node *argument(partitioner *p, const wick_node *x) {
+  p->b.origin = x->origin;
+  return wick_is_quantized(x) ? integer_value(p, x, x->quant) : real_value(p, x);
+}
+
+/* Vela drops an input that nothing reads, so the delegate is not given it. */
+static wick_node *call_partition(partitioner *p, const draft *d) {
+  wick_tosa_graph *tosa = d->l.tosa;
+  wick_tosa_prune(tosa);
+  wick_nodes operands = {0};
+  wick_tosa_tensors inputs = {0};
+  for (size_t i = 0; i < tosa->inputs.count; i++)
+    if (is_read(tosa, tosa->inputs.items[i])) {
+      WICK_PUSH(p->b.ctx, &inputs, tosa->inputs.items[i]);
+      WICK_PUSH(p->b.ctx, &operands, argument(p, d->arguments.items[i]));
+    }
+  tosa->inputs = inputs;
+  if (p->graph->target->kind == WICK_TARGET_ETHOS_U)
+    wick_guard_for_vela(tosa);
+  wick_tosa_verify(p->b.ctx, tosa);
+
+  p->b.origin = NULL;
+  wick_attrs attrs = {wick_format(p->b.ctx, "partition_%zu", p->plan.partitions.count)};
+  wick_node *delegate =
+      wick_build(&p->b, &wick_op_delegate, operands.items, (int)operands.count, &attrs);
+  WICK_PUSH(p->b.ctx, &p->plan.partitions, (wick_partition){tosa, d->l.tensors, delegate});
+  return delegate;
+}
+
+/* Vela wants each output to be a tensor of its own. An export that is an input, or another export,
+ * under a new shape or scale is left to the host. */
+static void run_on_npu(partitioner *p, wick_nodes members) {
+  wick_context *ctx = p->b.ctx;
+  draft d = {{ctx, p->graph->target, wick_tosa_graph_new(ctx),
+              WICK_NEW(ctx, wick_tosa_tensor *, p->graph->id_limit)}};
+  lower_members(p, &d, members);
+  wick_tosa_graph *tosa = d.l.tosa;
+  wick_tosa_tensors inputs = tosa->inputs;
+  WICK_EACH(node, d.exports) {
+    wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
+    if (find_alias(inputs, tensor) == inputs.count && !tensor->data &&
+        find_alias(tosa->outputs, tensor) == tosa->outputs.count)
+      wick_tosa_output(tosa, tensor);
+  }
+  wick_tosa_tensors outputs = {0};
+  WICK_EACH(output, tosa->outputs)
+    WICK_PUSH(ctx, &outputs, *output);
+  wick_node *delegate = outputs.count ? call_partition(p, &d) : NULL;
+  wick_node **results = WICK_NEW(ctx, wick_node *, outputs.count);
+  WICK_EACH(node, d.exports) {
+    wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
+    size_t input = find_alias(inputs, tensor), output = find_alias(outputs, tensor);
+    wick_dtype dtype = wick_is_quantized(*node) ? (*node)->quant.dtype : (*node)->type.dtype;
+    p->b.origin = (*node)->origin;
+    if (output < outputs.count && !results[output])
+      results[output] =
+          wick_result(&p->b, delegate, (int)output, (wick_type){dtype, tensor->shape});
+    wick_node *value = tensor->data           ? wick_constant(&p->b, wick_tosa_view(tensor))
+                       : input < inputs.count ? argument(p, d.arguments.items[input])
+                                              : results[output];
+    define(p, *node, wick_reshape(&p->b, value, (*node)->type.shape));
+  }
+}
+
+static size_t first_turn(const partitioner *p, const wick_node *node) {
+  size_t turn = 0;
+  for (int i = 0; i < node->in_count; i++)
+    turn = WICK_MAX(turn, p->turns[node->in[i]->id]);
+  return turn + (turn % 2 != wick_is_on_npu(node));
+}
+
+wick_plan wick_partition_graph(wick_context *ctx, const wick_graph *graph) {
+  partitioner p = {graph, wick_builder_at_end(wick_graph_new(ctx)),
+                   wick_find_integer_values(ctx, graph), WICK_NEW(ctx, size_t, graph->id_limit),
+                   WICK_NEW(ctx, hosted, graph->id_limit)};
+  p.plan.host = p.b.graph;
+  p.plan.host->target = graph->target;
+  WICK_EACH(input, graph->inputs)
+    run_on_cpu(&p, *input);
+
+  WICK_LIST(wick_nodes) turns = {0};
+  WICK_EACH_NODE(node, graph) {
+    size_t turn = p.turns[node->id] = first_turn(&p, node);
+    while (turns.count <= turn)
+      WICK_PUSH(ctx, &turns, (wick_nodes){0});
+    if (wick_computes(node) || WICK_IS(node, state))
+      WICK_PUSH(ctx, &turns.items[turn], node);
+  }
+  for (size_t turn = 0; turn < turns.count; turn++)
+    if (turn % 2)
+      run_on_npu(&p, turns.items[turn]);
+    else
+      WICK_EACH(node, turns.items[turn])
+        run_on_cpu(&p, *node);
+
+  WICK_EACH_NODE(node, graph)
+    if (WICK_IS(node, write_back))
+      run_on_cpu(&p, node);
+  WICK_EACH(output, graph->outputs)
+    run_on_cpu(&p, *output);
+  return p.plan;
+}

@@ -1,0 +1,115 @@
+/* Operands, constants and changes of scale. */
+#include <math.h>
+
+#include "compiler/lower/lower.h"
+#include "compiler/quantize/quantize.h"
+
+enum { LEAST_SHIFT = 2, GREATEST_SHIFT = 62 };
+
+static wick_tosa_dtype held_as(wick_dtype dtype) {
+  return dtype == WICK_U8 ? WICK_TOSA_INT8 : wick_tosa_dtype_of(dtype);
+}
+
+wick_tosa_dtype wick_held_dtype(const wick_node *node) {
+  return held_as(wick_is_quantized(node) ? node->quant.dtype : node->type.dtype);
+}
+
+wick_tosa_tensor *wick_lower_constant(wick_lowerer *l, wick_tensor tensor) {
+  return wick_tosa_constant(l->tosa, held_as(tensor.type.dtype), tensor.type.shape, tensor.data);
+}
+
+static wick_tosa_tensor *shape_operand(wick_lowerer *l, wick_shape shape) {
+  return wick_tosa_shape(l->tosa, shape.dims, shape.rank);
+}
+
+wick_tosa_tensor *wick_lower_reshape(wick_lowerer *l, wick_tosa_tensor *x, wick_shape shape) {
+  if (x->producer && x->producer->opcode == WICK_TOSA_RESHAPE)
+    x = x->producer->inputs.items[0];
+  if (wick_shape_equal(x->shape, shape))
+    return x;
+  if (x->data)
+    return wick_tosa_constant(l->tosa, x->dtype, shape, x->data);
+  return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_RESHAPE, NULL, x->dtype, shape, x,
+                          shape_operand(l, shape));
+}
+
+wick_tosa_tensor *wick_lower_slice(wick_lowerer *l, wick_tosa_tensor *x, wick_shape start,
+                                   wick_shape size) {
+  if (wick_shape_equal(x->shape, size))
+    return x;
+  wick_tosa_tensor *starts = shape_operand(l, start);
+  return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_SLICE, NULL, x->dtype, size, x, starts,
+                          shape_operand(l, size));
+}
+
+static wick_tosa_tensor *zero_point(wick_lowerer *l, wick_tosa_dtype dtype, wick_quant quant) {
+  return wick_tosa_scalar(l->tosa, dtype, (int8_t)quant.zero_point);
+}
+
+wick_tosa_tensor *wick_zero_point(wick_lowerer *l, wick_lowered x) {
+  return zero_point(l, x.tensor->dtype, x.quant);
+}
+
+/* ratio = multiplier / 2^shift, with a multiplier that fills `bits` bits. */
+static int64_t fixed_point(double ratio, int bits, int8_t *shift) {
+  int exponent;
+  if (llround(ldexp(frexp(ratio, &exponent), bits)) >> bits)
+    exponent++;
+  *shift = (int8_t)WICK_MAX(WICK_MIN(bits - exponent, GREATEST_SHIFT), LEAST_SHIFT);
+  return llround(fmin(ldexp(ratio, *shift), ldexp(1, bits) - 1));
+}
+
+static wick_tosa_tensor *rescale(wick_lowerer *l, wick_lowered x, const double *scales,
+                                 int64_t count, wick_quant to) {
+  wick_tosa_attributes attributes = {.scale32 = x.tensor->dtype != WICK_TOSA_INT48,
+                                     .per_channel = count > 1,
+                                     .input_unsigned = x.quant.dtype == WICK_U8,
+                                     .output_unsigned = to.dtype == WICK_U8};
+  wick_shape list = WICK_SHAPE(count);
+  wick_tensor multipliers = wick_tensor_new(l->ctx, attributes.scale32 ? WICK_I32 : WICK_I16, list);
+  wick_tensor shifts = wick_tensor_new(l->ctx, WICK_I8, list);
+  for (int64_t i = 0; i < count; i++)
+    wick_tensor_set_int(
+        &multipliers, i,
+        fixed_point(scales[i] / to.scale, attributes.scale32 ? 31 : 15, (int8_t *)shifts.data + i));
+  wick_tosa_tensor *operands[5] = {x.tensor, wick_lower_constant(l, multipliers)};
+  operands[2] = wick_lower_constant(l, shifts);
+  operands[3] = wick_zero_point(l, x);
+  operands[4] = zero_point(l, held_as(to.dtype), to);
+  return wick_tosa_add(l->tosa, WICK_TOSA_RESCALE, &attributes, held_as(to.dtype), x.tensor->shape,
+                       operands, WICK_COUNT(operands));
+}
+
+wick_tosa_tensor *wick_requantize(wick_lowerer *l, wick_lowered x, wick_quant to) {
+  if (to.scale == 0 || wick_quant_equal(x.quant, to))
+    return x.tensor;
+  return rescale(l, x, &(double){x.quant.scale}, 1, to);
+}
+
+wick_tosa_tensor *wick_rescale_channels(wick_lowerer *l, wick_tosa_tensor *sums,
+                                        const double *scales, wick_quant to) {
+  int64_t count = sums->shape.dims[sums->shape.rank - 1], same = 1;
+  while (same < count && scales[same] == scales[0])
+    same++;
+  return rescale(l, (wick_lowered){sums, {WICK_I32}}, scales, same == count ? 1 : count, to);
+}
+
+wick_lowered wick_as_int32(wick_lowerer *l, wick_lowered x) {
+  wick_quant wide = {WICK_I32, x.quant.scale};
+  return (wick_lowered){wick_requantize(l, x, wide), wide};
+}
+
+wick_lowered wick_operand(wick_lowerer *l, const wick_node *x, wick_dtype width) {
+  wick_quant quant = x->quant;
+  if (WICK_IS(x, constant) && wick_is_float(x) && wick_is_quantized_target(l->target))
+    quant = wick_quant_for(wick_range_of(&x->attrs.tensor), width);
+  return (wick_lowered){wick_operand_as(l, x, quant), quant};
+}
+
+wick_tosa_tensor *wick_operand_as(wick_lowerer *l, const wick_node *x, wick_quant quant) {
+  if (!WICK_IS(x, constant))
+    return wick_requantize(l, (wick_lowered){l->tensors[x->id], x->quant}, quant);
+  const wick_tensor *tensor = &x->attrs.tensor;
+  return wick_lower_constant(l, quant.scale == 0 ? *tensor
+                                                 : wick_quantize_tensor(l->ctx, tensor, quant));
+}
