@@ -13,8 +13,19 @@ from harness.paths import ROOT
 from operators import lists
 
 CASES = "kernels.txt"
-KEPT_WHOLE = """arange.default fill.Scalar floor_divide.default logit.default masked_fill.Scalar
-    ones.default rsub.Scalar select_scatter.default squeeze_copy.dim var.dim zeros.default""".split()
+KEPT_WHOLE = (
+    "arange.default",
+    "fill.Scalar",
+    "floor_divide.default",
+    "logit.default",
+    "ones.default",
+    "masked_fill.Scalar",
+    "rsub.Scalar",
+    "select_scatter.default",
+    "squeeze_copy.dim",
+    "var.dim",
+    "zeros.default",
+)
 
 
 def save_stock_program(verbatim, module, calls, folder):

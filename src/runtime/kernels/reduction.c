@@ -36,7 +36,7 @@ static bool fit_result(const groups *g, wick_k_axes axes, bool keeps_axes, wick_
 /* Visits the position `at` of each member of the current group. Must run to its end. */
 #define EACH_MEMBER(at, g)                                                                         \
   while (wick_k_next(&(g)->walk))                                                                  \
-    for (int32_t i_ = 0, at; i_ < (g)->walk.length && (at = member(g, i_), true); i_++)
+    for (int32_t i_ = 0, at; i_ < (g)->walk.length && ((at) = member(g, i_), true); i_++)
 
 static inline int32_t member(const groups *g, int32_t i) {
   return g->walk.at[0] + i * g->walk.step[0];
