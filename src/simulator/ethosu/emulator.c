@@ -1,5 +1,7 @@
 #include "simulator/ethosu/emulator.h"
 
+#include <string.h>
+
 #include "base/pool.h"
 #include "simulator/ethosu/core/operation.h"
 #include "simulator/ethosu/core/stream.h"
@@ -31,7 +33,18 @@ static void add(const wick_int_add *op, const int8_t *a, const int8_t *b, int8_t
   wick_run_add(wick_best_simd(), op, a, b, output, count);
 }
 
-static const wick_npu_kernels tuned_kernels = {pack, conv, max_pool, add};
+static void rescale(const wick_int_rescale *op, const void *input, void *output, size_t count) {
+  wick_run_rescale(wick_best_simd(), op, input, output, count);
+}
+
+static const wick_npu_kernels tuned_kernels = {pack, conv, max_pool, add, rescale};
+
+static const char *fault_text(wick_context *ctx, const wick_npu_fault *fault) {
+  if (fault->offset == WICK_NPU_NO_COMMAND)
+    return wick_format(ctx, "NPU binary: %s %s", fault->subject, fault->problem);
+  return wick_format(ctx, "NPU command at offset 0x%x: %s %s", fault->offset, fault->subject,
+                     fault->problem);
+}
 
 static _Noreturn void report(wick_context *ctx, const wick_npu_binary *binary,
                              const wick_npu_fault *fault) {
@@ -47,15 +60,11 @@ static _Noreturn void report(wick_context *ctx, const wick_npu_binary *binary,
               "the emulator runs Ethos-U55 and U65 binaries, and this one is for %s; to run the "
               "same partitions on this computer, compile with --delegate tosa",
               stream.model->name);
-  const char *place = fault->offset == WICK_NPU_NO_COMMAND
-                          ? "the NPU binary"
-                          : wick_format(ctx, "NPU command at offset 0x%x", fault->offset);
   if (fault->kind == WICK_NPU_INVALID)
-    wick_fail(ctx, WICK_BAD_INPUT, "%s: %s %s; `wick inspect` shows the commands", place,
-              fault->subject, fault->problem);
+    wick_fail(ctx, WICK_BAD_INPUT, "%s; `wick inspect` shows the commands", fault_text(ctx, fault));
   wick_fail(ctx, WICK_UNSUPPORTED,
-            "%s: %s %s; to run the model on this computer, compile with --delegate tosa", place,
-            fault->subject, fault->problem);
+            "%s; to run the model on this computer, compile with --delegate tosa",
+            fault_text(ctx, fault));
 }
 
 wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary, wick_pool *pool) {
@@ -67,4 +76,34 @@ wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary, w
   if (!npu)
     report(ctx, binary, &fault);
   return npu;
+}
+
+static void insert_command(wick_context *ctx, wick_npu_binary *binary, uint32_t offset,
+                           uint32_t command) {
+  wick_npu_stream stream;
+  wick_npu_open_stream(binary->commands, binary->commands_size, &stream);
+  size_t start = binary->commands_size - stream.size, at = start + offset;
+  uint8_t *bytes = wick_alloc(ctx, binary->commands_size + sizeof command, 1);
+  memcpy(bytes, binary->commands, at);
+  memcpy(bytes + at, &command, sizeof command);
+  memcpy(bytes + at + sizeof command, binary->commands + at, binary->commands_size - at);
+  /* The word before the stream counts its words: the high byte, then the low two. */
+  uint32_t words = stream.size / 4 + 1;
+  memcpy(bytes + start - 3, (uint8_t[]){words >> 16, words, words >> 8}, 3);
+  binary->commands = bytes;
+  binary->commands_size += sizeof command;
+}
+
+const char *wick_vet_ethosu(wick_context *ctx, wick_npu_binary *binary) {
+  for (;;) {
+    wick_npu_fault fault;
+    host trial = {wick_context_child(ctx)};
+    bool sound = wick_npu_check(binary, &(wick_npu_platform){allocate, NULL, &trial}, &fault);
+    wick_context_destroy(trial.ctx);
+    if (sound || fault.kind == WICK_NPU_UNSUPPORTED)
+      return NULL;
+    if (!fault.missing_command)
+      return fault_text(ctx, &fault);
+    insert_command(ctx, binary, fault.offset, fault.missing_command);
+  }
 }

@@ -14,6 +14,11 @@ struct wick_pool;
 wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary,
                              struct wick_pool *pool);
 
+/* Checks a fresh binary without running it, and gives it new commands if it lacks any waits.
+ * Returns NULL, or the first other fault. What the emulator cannot read, a U85's binary for one,
+ * passes. */
+const char *wick_vet_ethosu(wick_context *ctx, wick_npu_binary *binary);
+
 /* Appends a line for each command of `cmd_data`. Never fails on a stream: damage is shown in place,
  * and a U85's commands are only counted. */
 void wick_disassemble_ethosu(wick_text *text, wick_bytes cmd_data);

@@ -85,6 +85,7 @@ static void run(void *argument) {
   wick_context *ctx = r->ctx;
   r->arrays = wick_read_npz(ctx, r->binary);
   wick_npu_binary binary = binary_of(r);
+  wick_vet_ethosu(ctx, &binary); /* for its waits; loading reports the rest */
   wick_text listing = {ctx};
   wick_disassemble_ethosu(&listing, (wick_bytes){binary.commands, binary.commands_size});
   fputs(wick_text_string(&listing), stdout);

@@ -75,7 +75,12 @@ static int64_t scaled(int64_t value, wick_npu_scale scale) {
 }
 
 static void scale_line(wick_npu_scale scale, int count, int64_t *values) {
-  if (scale.multiplier != 1 || scale.shift)
+  if (scale.multiplier == 1 && scale.shift == 0)
+    return;
+  if (scale.rounding == WICK_ROUND_SINGLE) /* the usual mode gets a loop without branches */
+    for (int i = 0; i < count; i++)
+      values[i] = wick_apply_scale(values[i], scale.multiplier, scale.shift, WICK_ROUND_SINGLE);
+  else
     for (int i = 0; i < count; i++)
       values[i] = scaled(values[i], scale);
 }
@@ -111,10 +116,6 @@ static void activate(const wick_npu_operation *op, int count, int64_t *values) {
 
 /* Convolutions */
 
-static wick_image_sweep sweep_of(const wick_npu_job *job) {
-  return (wick_image_sweep){job->ifm, job->ofm, 1, job->op->pad_top, job->op->pad_left};
-}
-
 static void look_up_in_place(const wick_npu_job *job, line at, int64_t *values) {
   load(&job->ofm, job->op->ofm.type, 0, at, values);
   look_up(&job->op->activation, at.count, values);
@@ -122,7 +123,7 @@ static void look_up_in_place(const wick_npu_job *job, line at, int64_t *values) 
 
 void wick_npu_convolve(const wick_npu_job *job) {
   const wick_npu_layer *layer = job->op->layer;
-  wick_image_sweep sweep = sweep_of(job);
+  wick_image_sweep sweep = {job->ifm, job->ofm, 1, job->op->pad_top, job->op->pad_left};
   if (layer->packed)
     job->platform->kernels->conv(job->platform->user, layer->packed, &sweep);
   else
@@ -199,20 +200,8 @@ static void pool_line(const wick_npu_job *job, line at, int64_t *values) {
   activate(op, at.count, values);
 }
 
-static bool is_plain_int8_max_pool(const wick_npu_operation *op) {
-  return op->function == WICK_NPU_MAX_POOL && op->ifm.type == WICK_I8 && op->ofm.type == WICK_I8 &&
-         op->ifm.zero_point == op->ofm.zero_point && op->activation.min == INT8_MIN &&
-         op->activation.max == INT8_MAX && !op->activation.table_kind &&
-         (op->window.height > 1 || op->window.width > 1); /* or else it may be in place */
-}
-
 void wick_npu_pool(const wick_npu_job *job) {
-  const wick_npu_kernels *kernels = job->platform->kernels;
-  wick_image_sweep sweep = sweep_of(job);
-  if (kernels && is_plain_int8_max_pool(job->op))
-    kernels->max_pool(job->op->window, job->op->ofm.depth, &sweep);
-  else
-    fill_ofm(job, pool_line);
+  fill_ofm(job, pool_line);
 }
 
 /* Elementwise operations */

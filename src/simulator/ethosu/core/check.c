@@ -105,15 +105,24 @@ typedef struct queue {
   const wick_npu_operation *ops[2];
 } queue;
 
+static void lacks_wait(const checker *c, wick_npu_code wait, const char *subject,
+                       const char *problem) {
+  bool is_first = !c->loader->failed;
+  wick_npu_invalid(c->loader, subject, problem);
+  if (is_first)
+    c->loader->fault->missing_command = wick_npu_encode(wait);
+}
+
 /* DMA runs beside the other operations, so the stream must wait wherever the order matters. */
 static void check_waits(const checker *c, const wick_npu_operation *op, const queue *transfers,
                         const queue *kernels) {
   for (int i = 0; i < op->open_transfers; i++)
     if (race(c, transfers->ops[i], op))
-      wick_npu_invalid(c->loader, "the operation", "races with a DMA, for want of a DMA_WAIT");
+      lacks_wait(c, NPU_DMA_WAIT, "the operation", "races with a DMA, for want of a DMA_WAIT");
   for (int i = 0; i < op->open_kernels && op->function == WICK_NPU_DMA; i++)
     if (race(c, op, kernels->ops[i]))
-      wick_npu_invalid(c->loader, "the DMA", "races with an operation, for want of a KERNEL_WAIT");
+      lacks_wait(c, NPU_KERNEL_WAIT, "the DMA",
+                 "races with an operation, for want of a KERNEL_WAIT");
 }
 
 /* Constants */
@@ -163,9 +172,7 @@ static void follow_dma(const checker *c, const wick_npu_operation *op) {
 /* Whether each output replaces the one input that it is made from, whatever the order of work. */
 static bool is_in_place(const wick_npu_operation *op, const wick_npu_map *input) {
   const wick_npu_map *ofm = &op->ofm;
-  const wick_kernel_window *w = &op->window;
-  return op->function <= WICK_NPU_REDUCE_SUM && w->height == 1 && w->width == 1 &&
-         w->stride_y == 1 && w->stride_x == 1 && !op->padded && !op->upscale &&
+  return op->function <= WICK_NPU_REDUCE_SUM && wick_npu_is_pointwise(op) &&
          wick_dtype_size(input->type) == wick_dtype_size(ofm->type) && input->depth == ofm->depth &&
          (ofm->height == 1 || input->row == ofm->row) &&
          (ofm->width == 1 || input->pixel == ofm->pixel) &&

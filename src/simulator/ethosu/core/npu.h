@@ -51,14 +51,19 @@ typedef enum wick_npu_fault_kind {
 
 typedef struct wick_npu_fault {
   wick_npu_fault_kind kind;
-  uint32_t offset;     /* of the command, in bytes from the first; or WICK_NPU_NO_COMMAND */
-  const char *subject; /* "IFM", "the weight stream" */
-  const char *problem; /* completes the sentence: "reads scratch that was never written" */
+  uint32_t offset;          /* of the command, in bytes from the first; or WICK_NPU_NO_COMMAND */
+  const char *subject;      /* "IFM", "the weight stream" */
+  const char *problem;      /* completes the sentence: "reads scratch that was never written" */
+  uint32_t missing_command; /* 0, or a wait that would mend the stream if it came at `offset` */
 } wick_npu_fault;
 
 /* Returns NULL and describes the first fault, if there is one. */
 wick_npu *wick_npu_load(const wick_npu_binary *binary, const wick_npu_platform *platform,
                         wick_npu_fault *fault);
+
+/* Makes all the checks of loading but those of the weights, which take most of its time. */
+bool wick_npu_check(const wick_npu_binary *binary, const wick_npu_platform *platform,
+                    wick_npu_fault *fault);
 
 /* How much of a region the stream reaches. */
 size_t wick_npu_extent(const wick_npu *npu, int region);

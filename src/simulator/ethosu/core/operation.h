@@ -102,6 +102,15 @@ typedef struct wick_npu_layer {
   struct wick_npu_layer *earlier;
 } wick_npu_layer;
 
+/* A quicker way to an operation's result. */
+typedef enum wick_npu_shortcut {
+  WICK_NPU_NO_SHORTCUT,
+  WICK_NPU_COPY,
+  WICK_NPU_TUNED_MAX_POOL,
+  WICK_NPU_TUNED_RESCALE, /* this and the next take dense feature maps */
+  WICK_NPU_TUNED_ADD
+} wick_npu_shortcut;
+
 typedef struct wick_npu_operation {
   struct wick_npu_operation *previous, *next;
   uint32_t offset; /* of its command */
@@ -113,6 +122,7 @@ typedef struct wick_npu_operation {
   wick_npu_scale scale;        /* but for the rounding, unused if there are scale streams */
   wick_npu_activation activation;
   bool overwrites_tables;
+  wick_npu_shortcut shortcut;
 
   /* Convolutions and pools. The window slides over `height` by `width` upscaled pixels. */
   wick_kernel_window window;
@@ -139,6 +149,7 @@ typedef struct wick_npu_kernels {
   void (*max_pool)(wick_kernel_window window, int channels, const wick_image_sweep *sweep);
   void (*add)(const wick_int_add *add, const int8_t *a, const int8_t *b, int8_t *output,
               size_t count);
+  void (*rescale)(const wick_int_rescale *op, const void *input, void *output, size_t count);
 } wick_npu_kernels;
 
 /* An operation that is about to run, with each feature map in one piece. */
@@ -151,5 +162,31 @@ typedef struct wick_npu_job {
 void wick_npu_convolve(const wick_npu_job *job);
 void wick_npu_pool(const wick_npu_job *job);
 void wick_npu_elementwise(const wick_npu_job *job);
+
+/* `kernels` may be NULL. */
+wick_npu_shortcut wick_npu_find_shortcut(const wick_npu_operation *op,
+                                         const wick_npu_kernels *kernels);
+/* For an operation with one of the tuned shortcuts. */
+void wick_npu_run_tuned(const wick_npu_job *job);
+
+/* The rescale of simulator/kernels/ for an operation's output stage, short of its scales. It has
+ * the table only if that is from int8 to int8. */
+static inline wick_rescale wick_npu_output_stage(const wick_npu_operation *op) {
+  const wick_npu_activation *a = &op->activation;
+  bool int8_table =
+      a->table_kind == WICK_NPU_TABLE_8 && a->first_entry == INT8_MIN && op->ofm.type == WICK_I8;
+  return (wick_rescale){.rounding = op->scale.rounding,
+                        .zero_point = op->ofm.zero_point,
+                        .min = a->min,
+                        .max = a->max,
+                        .table = int8_table ? (const int8_t *)a->table : NULL};
+}
+
+/* Whether each output comes from the one pixel in its own place. */
+static inline bool wick_npu_is_pointwise(const wick_npu_operation *op) {
+  const wick_kernel_window *w = &op->window;
+  return w->height == 1 && w->width == 1 && w->stride_y == 1 && w->stride_x == 1 && !op->padded &&
+         !op->upscale;
+}
 
 #endif

@@ -35,15 +35,19 @@ const char *wick_npu_open_stream(const uint8_t *cmd_data, size_t size, wick_npu_
 
 static const struct {
   const char *name;
-  uint16_t parameter_bits;
+  uint16_t number, parameter_bits;
 } codes[] = {
-#define COMMAND(name, code, parameter_bits) {#name, parameter_bits},
+#define COMMAND(name, number, parameter_bits) {#name, number, parameter_bits},
 #include "simulator/ethosu/core/commands.def"
 #undef COMMAND
 };
 
 const char *wick_npu_code_name(wick_npu_code code) {
   return codes[code].name;
+}
+
+uint32_t wick_npu_encode(wick_npu_code code) {
+  return codes[code].number;
 }
 
 const char *wick_npu_read_command(const wick_npu_stream *stream, uint32_t *offset,

@@ -46,6 +46,8 @@ const char *wick_npu_read_command(const wick_npu_stream *stream, uint32_t *offse
                                   wick_npu_command *command);
 
 const char *wick_npu_code_name(wick_npu_code code);
+/* The command's first word, with a parameter of 0. */
+uint32_t wick_npu_encode(wick_npu_code code);
 
 /* The unsigned little-endian number in `count` bytes. */
 static inline uint64_t wick_npu_little_endian(const uint8_t *bytes, int count) {

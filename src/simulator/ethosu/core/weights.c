@@ -210,12 +210,10 @@ static bool decode_scales(wick_npu_loader *loader, const wick_npu_operation *op,
       return wick_npu_unsupported(loader, "a channel's multiplier of 2^31 or more");
   }
   conv->bias = biases;
-  conv->rescale = (wick_rescale){
-      multipliers,       shifts, true, op->scale.rounding, op->ofm.zero_point, op->activation.min,
-      op->activation.max};
-  if (op->activation.table_kind == WICK_NPU_TABLE_8 && op->activation.first_entry == INT8_MIN &&
-      op->ofm.type == WICK_I8)
-    conv->rescale.table = (const int8_t *)op->activation.table;
+  conv->rescale = wick_npu_output_stage(op);
+  conv->rescale.multipliers = multipliers;
+  conv->rescale.shifts = shifts;
+  conv->rescale.per_channel = true;
   return true;
 }
 
