@@ -82,7 +82,7 @@ static bool copy_index(const wick_rt_call *call) {
   if (index.as.integer < 0 || index.as.integer >= to->sizes[0])
     return false;
   size_t bytes = wick_rt_tensor_bytes(from);
-  memcpy((uint8_t *)to->data + (size_t)index.as.integer * bytes, from->data, bytes);
+  memmove((uint8_t *)to->data + (size_t)index.as.integer * bytes, from->data, bytes);
   return true;
 }
 

@@ -100,6 +100,21 @@ static void a_narrowed_index_never_wraps(wick_context *ctx) {
   assert_int_equal(wick_forward(program, &input, 1, &outputs), WICK_BAD_INPUT);
 }
 
+static void missing_operators_are_named_even_if_nameless(wick_context *ctx) {
+  wick_session *session = open_session(ctx);
+  wick_pte pte = {ctx};
+  wick_pte_id none = wick_pte_none(&pte);
+  wick_program *program;
+  const char *names[] = {"", "my::op"}, *messages[] = {"for '';", "for '', 'my::op';"};
+  for (size_t i = 0; i < WICK_COUNT(names); i++) {
+    wick_pte_call_kernel(&pte, names[i], "", &none, 1);
+    wick_bytes file = wick_pte_write(&pte);
+    assert_int_equal(wick_load_bytes(session, file.data, file.size, NULL, &program),
+                     WICK_UNSUPPORTED);
+    assert_non_null(strstr(wick_error(session), messages[i]));
+  }
+}
+
 static void metadata_comes_back_without_folders(wick_context *ctx) {
   const wick_contents *contents = wick_read_contents(ctx, "file", camera_program(ctx), NULL);
   assert_string_equal(contents->metadata.spec.target, "ethos-u55-128");
@@ -151,6 +166,7 @@ int main(void) {
       TEST(raw_data_gives_raw_outputs),
       TEST(wrong_inputs_are_named),
       TEST(a_narrowed_index_never_wraps),
+      TEST(missing_operators_are_named_even_if_nameless),
       TEST(metadata_comes_back_without_folders),
       TEST(every_truncation_and_changed_byte_fails_or_changes_nothing),
       TEST(each_allocation_may_fail),

@@ -39,7 +39,7 @@ void wick_require_kernels(wick_context *ctx, const wick_contents *contents) {
   wick_text names = {ctx};
   WICK_EACH(op, contents->operators)
     if (op->calls && !op->kernel)
-      wick_print(&names, "%s%s", names.size ? ", " : "",
+      wick_print(&names, "%s'%s'", names.size ? ", " : "",
                  wick_operator_text(ctx, op->name, op->overload));
   if (names.size)
     wick_fail(ctx, WICK_UNSUPPORTED,
