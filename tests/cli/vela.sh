@@ -1,0 +1,64 @@
+# A Vela that is missing, broken, old or slow.
+compile=(compile examples/digits/model.pt2 --target ethos-u55-128
+  --calibration examples/digits/calibration.npz -o "$TMP/out/m.pte")
+mkdir "$TMP/out" "$TMP/temporary"
+export TMPDIR=$TMP/temporary
+
+not env WICK_VELA="$TMP/none" wick "${compile[@]}" | grep 'pip install'
+not env WICK_VELA= WICK_TOOLS="$TMP" PATH="$WICK_BUILD" wick "${compile[@]}" |
+  grep 'cannot find Vela'
+not wick "${compile[@]}" --vela /bin/false | grep 'is not Vela as pip installs it'
+not wick "${compile[@]}" --vela-flag=--fastest >"$TMP/error"
+grep 'unrecognized arguments: --fastest' "$TMP/error"
+[ "$(wc -l <"$TMP/error")" -eq 1 ]
+not wick "${compile[@]}" --vela-flag=--fastest --verbose >"$TMP/error"
+grep '^usage: vela' "$TMP/error"
+
+# Python runs this before anything else, so it can tamper with Vela's core.
+with_core() {
+  mkdir -p "$TMP/site"
+  printf 'import os, time\nfrom ethosu import regor\n%s\n' "$1" >"$TMP/site/sitecustomize.py"
+  export PYTHONPATH=$TMP/site PYTHONDONTWRITEBYTECODE=1
+}
+
+with_core 'regor.compile = lambda *a, **k: os.kill(os.getpid(), 9)'
+not wick "${compile[@]}" | grep 'Vela failed: it crashed with signal 9'
+with_core 'del regor.__version__'
+not wick "${compile[@]}" | grep 'Vela stopped: AttributeError'
+
+# However Wick is ended while Vela works, nothing stays behind.
+mkfifo "$TMP/alive"
+with_core "regor.compile = lambda *a, **k: (print(1, file=pipe, flush=True), time.sleep(100))
+pipe = open('$TMP/alive', 'w')"
+set -m # or a job in the background ignores SIGINT
+for signal in INT TERM KILL; do
+  : >"$TMP/started"
+  timeout 60 cat "$TMP/alive" >"$TMP/started" & # ends when the worker and all its jobs have
+  watcher=$!
+  wick "${compile[@]}" &
+  while [ ! -s "$TMP/started" ]; do
+    kill -0 $watcher
+    sleep 0.05
+  done
+  kill -"$signal" $!
+  code=0
+  wait $! || code=$?
+  [ "$code" -gt 128 ]
+  wait $watcher
+done
+set +m
+[ -z "$(find "$TMP/out" "$TMP/temporary" -mindepth 1)" ]
+
+with_core 'regor.__version__ = "5.0.0"'
+wick "${compile[@]}" 2>"$TMP/error"
+grep 'warning: Vela 5.0.0 makes dense layers' "$TMP/error"
+unset PYTHONPATH
+
+# The cache, the threads and --keep change no byte.
+mv "$TMP/out/m.pte" "$TMP/first.pte"
+for options in "" --verbose --no-cache --threads=1 "--keep=$TMP/kept files"; do
+  wick "${compile[@]}" ${options:+"$options"} 2>>"$TMP/messages"
+  cmp "$TMP/out/m.pte" "$TMP/first.pte"
+done
+grep 'was cached' "$TMP/messages"
+ls "$TMP/kept files"/*.tosa "$TMP/kept files"/*_vela.npz
