@@ -170,6 +170,7 @@ DATA = {
     "Fortran order": lambda path: np.savez(path, x=np.asfortranarray(SAMPLES)),
     "all at once": lambda path: np.savez_compressed(path, np.asfortranarray(SAMPLES[:, 0], ">f8")),
     "no batch axis": lambda path: np.savez(path, x=SAMPLES[:, 0]),
+    "upper-case key": lambda path: np.savez(path, X=SAMPLES),
     "arr_0": lambda path: np.savez(path, SAMPLES),
     "other keys too": lambda path: np.savez(path, notes=np.array([{}]), y=np.arange(5), x=SAMPLES),
     "npy": lambda path: save_npy(path, SAMPLES),

@@ -76,8 +76,9 @@ static void an_interrupt_leaves_a_whole_file_and_no_other(wick_context *ctx) {
   const char *path = put_file(ctx, folder, "file", bytes);
   for (long round = 0; round < 8; round++) {
     pid_t child = fork();
-    while (child == 0)
-      wick_write_file(ctx, path, bytes);
+    if (child == 0)
+      for (;;)
+        wick_write_file(ctx, path, bytes);
     assert_true(child > 0);
     nanosleep(&(struct timespec){0, 2000000 + 700000 * round}, NULL);
     kill(child, SIGTERM);

@@ -150,7 +150,7 @@ static void formulas_evaluate_as_in_python(wick_context *ctx) {
       {"Piecewise(ExprCondPair(Integer(1), Equality(Symbol('s'), Integer(1))), "
        "ExprCondPair(Integer(2), true))",
        2},
-      {"(1 + (((-3) + L['x'].size()[2]) // 2)) != 3", 0},
+      {"(1 + (((-3) + L['in']['X'].size()[2]) // 2)) != 3", 0},
       {"2 - 3 - -2**2 * torch.sym_max(1, 2) == 7 and not 1 > 2 or False", 1},
       {"Max(Symbol('u0'), Integer(1))", NAN},
       {"Unheard(Integer(1))", NAN},
@@ -159,7 +159,7 @@ static void formulas_evaluate_as_in_python(wick_context *ctx) {
   };
   wick_map symbols = {ctx};
   wick_map_put(&symbols, "s", &(double){7});
-  wick_map_put(&symbols, "L['x'].size()[2]", &(double){7});
+  wick_map_put(&symbols, "l_in_x_size_2", &(double){7});
   for (size_t i = 0; i < WICK_COUNT(cases); i++) {
     double value = wick_evaluate_formula(&symbols, cases[i].formula, NULL);
     if (isnan(cases[i].value) ? !isnan(value) : value != cases[i].value)

@@ -1,5 +1,6 @@
 #include "compiler/import/formula.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -119,6 +120,21 @@ static double look_up(parser *p, const char *name, size_t length) {
   return value ? *value : NAN;
 }
 
+/* L['Batch']['x'].size()[2] goes by the name l_batch_x_size_2, as its input goes by batch_x. */
+static double input_size(parser *p) {
+  const char *axis = strstr(p->next, "()["), *end = axis ? strchr(axis, ']') : NULL;
+  if (!end)
+    return give_up(p);
+  wick_text name = {p->symbols->ctx};
+  for (const char *c = p->next; c < end; c++)
+    if (isalnum((unsigned char)*c) || *c == '_')
+      wick_print(&name, "%c", tolower((unsigned char)*c));
+    else if (isalnum((unsigned char)c[1]) || c[1] == '_')
+      wick_print(&name, "_");
+  p->next = end + 1;
+  return look_up(p, name.data, name.size);
+}
+
 /* The rest of Symbol('s0', integer=True) or Float('0.5', precision=53). */
 static double quoted_argument(parser *p, bool is_symbol) {
   const char *text = p->next, *end = strchr(text, ')');
@@ -175,13 +191,8 @@ static double operand(parser *p) {
     return accept(p, ")") ? value : give_up(p);
   }
   const char *start = p->next;
-  if (peek(p, "L[")) {
-    const char *axis = strstr(start, "()["), *end = axis ? strchr(axis, ']') : NULL;
-    if (!end)
-      return give_up(p);
-    p->next = end + 1;
-    return look_up(p, start, (size_t)(p->next - start));
-  }
+  if (peek(p, "L["))
+    return input_size(p);
   if (*start >= '0' && *start <= '9') {
     char *end;
     double value = strtod(start, &end);

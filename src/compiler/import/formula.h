@@ -1,7 +1,7 @@
 /* The formulas of a model with dynamic shapes. Sizes come as SymPy prints them,
  *   Add(Symbol('s0', integer=True), Integer(1))
  * and the conditions on them as Python:
- *   L['x'].size()[2] % 4 == 0 */
+ *   L['x'].size()[2] % 4 == 0, where that size is the symbol l_x_size_2 */
 #ifndef WICK_IMPORT_FORMULA_H
 #define WICK_IMPORT_FORMULA_H
 

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "compiler/import/formula.h"
@@ -46,7 +47,7 @@ static void assign(wick_context *ctx, user_inputs inputs, const char *option) {
   const char *name = equals ? wick_substring(ctx, option, (size_t)(equals - option)) : NULL;
   wick_text names = {ctx};
   WICK_EACH(input, inputs) {
-    if (name ? wick_same(name, input->name) : inputs.count == 1) {
+    if (name ? strcasecmp(name, input->name) == 0 : inputs.count == 1) {
       input->option = option;
       input->shape = parse_shape(ctx, option, equals ? equals + 1 : option);
       return;
@@ -122,7 +123,7 @@ static void require_all_fixed(wick_importer *importer, user_inputs inputs) {
       const char *formula = input->meta->sizes[axis].formula;
       double size = formula ? wick_evaluate_formula(&importer->symbols, formula, NULL)
                             : (double)input->meta->sizes[axis].value;
-      define(&importer->symbols, wick_format(ctx, "L['%s'].size()[%d]", input->name, axis), size);
+      define(&importer->symbols, wick_format(ctx, "l_%s_size_%d", input->name, axis), size);
       fixed &= !isnan(size);
     }
     if (!fixed)

@@ -113,7 +113,7 @@ static const wick_import_plan *plan_graph(planner *p, const wick_pt2_graph *grap
   return plan;
 }
 
-static _Noreturn void refuse_unknown(const planner *p, const char *path) {
+static _Noreturn void refuse_unknown(const planner *p, const wick_pt2 *model) {
   wick_text list = {p->ctx};
   for (size_t i = p->unknown.count; i-- > 0;) {
     const unknown_operator *unknown = p->unknown.items[i];
@@ -121,18 +121,17 @@ static _Noreturn void refuse_unknown(const planner *p, const char *path) {
     if (unknown->count > 1)
       wick_print(&list, ", and %zu more", unknown->count - 1);
   }
-  bool several = p->unknown.count > 1;
   wick_fail(p->ctx, WICK_UNSUPPORTED,
-            "'%s' uses %zu unsupported operator%s; write %s with other operators, move %s out of "
-            "the model, or try saving it after run_decompositions():%s",
-            path, p->unknown.count, several ? "s" : "", several ? "them" : "it",
-            several ? "them" : "it", list.data);
+            "'%s' uses %zu unsupported operator%s; write those steps with other operators, or move "
+            "them out of the model, or try saving it %s run_decompositions():%s",
+            model->path, p->unknown.count, p->unknown.count > 1 ? "s" : "",
+            model->decomposed ? "without" : "after", list.data);
 }
 
 const wick_import_plan *wick_plan_import(wick_context *ctx, const wick_pt2 *model) {
   planner p = {ctx, wick_aten_index(ctx), {ctx}};
   const wick_import_plan *plan = plan_graph(&p, &model->graph, false);
   if (p.unknown.count)
-    refuse_unknown(&p, model->path);
+    refuse_unknown(&p, model);
   return plan;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 
@@ -23,10 +24,15 @@ static const char *input_names(wick_context *ctx, const wick_data_spec *spec, co
 
 static wick_array *find_array(wick_context *ctx, const char *path, wick_arrays arrays,
                               const wick_data_spec *spec, const char *name) {
+  WICK_EACH(array, arrays)
+    if (wick_same(array->key, name))
+      return array;
   wick_text keys = {ctx};
   WICK_EACH(array, arrays) {
+    /* Exporting puts the names of forward()'s arguments in lower case. */
+    bool but_for_case = array->key && strcasecmp(array->key, name) == 0;
     bool unnamed = !array->key || (arrays.count == 1 && wick_same(array->key, "arr_0"));
-    if (wick_same(array->key, name) || (unnamed && spec->input_count == 1))
+    if (but_for_case || (unnamed && spec->input_count == 1))
       return array;
     if (array->key && keys.size < 200)
       wick_print(&keys, "%s'%s'", keys.size ? ", " : "", array->key);
