@@ -6,6 +6,7 @@
 #include "compiler/ir/text.h"
 #include "compiler/lower/partition.h"
 #include "compiler/passes/pass.h"
+#include "compiler/quantize/accuracy.h"
 #include "compiler/quantize/quantize.h"
 #include "formats/data/dataset.h"
 
@@ -24,6 +25,7 @@ typedef struct wick_compilation {
 
   wick_graph *graph; /* in float; its nodes come to say where and how they run */
   const wick_calibration *calibration;
+  wick_accuracy accuracy;
   wick_pte_metadata metadata;
   wick_plan plan;
   wick_emitted emitted;
