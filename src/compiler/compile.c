@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "compiler/compilation.h"
+#include "compiler/interface.h"
 #include "compiler/report/report.h"
 
 enum { FEW_SAMPLES = 8 };
@@ -27,6 +27,7 @@ static void import(wick_compilation *c) {
   c->graph = graphs.items[0];
   c->graph->target = &c->target;
   wick_run_pass(c->graph, &wick_pass_functionalize);
+  wick_shape_interface(c);
 }
 
 static void refuse_fallbacks(const wick_compilation *c) {
@@ -38,7 +39,7 @@ static void refuse_fallbacks(const wick_compilation *c) {
 
 static bool needs_scales(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
-    for (int i = -1; i < node->in_count && wick_is_on_npu(node); i++)
+    for (int i = -1; i < node->in_count && (wick_is_on_npu(node) || node->integer_io); i++)
       if (wick_is_float(i < 0 ? node : node->in[i]))
         return true;
   return false;
@@ -51,20 +52,14 @@ static void calibrate(wick_compilation *c) {
               "a hundred or so typical inputs with numpy.savez('data.npz', %s=samples) and add "
               "--calibration data.npz",
               c->target.name, c->graph->inputs.count ? c->graph->inputs.items[0]->attrs.name : "x");
-  size_t count = c->graph->inputs.count;
-  wick_data_input *inputs = WICK_NEW(c->ctx, wick_data_input, count);
-  for (size_t i = 0; i < count; i++)
-    inputs[i] =
-        (wick_data_input){c->graph->inputs.items[i]->attrs.name, c->graph->inputs.items[i]->type};
-  c->data = wick_dataset_open(c->ctx, c->options->calibration,
-                              &(wick_data_spec){inputs, count, c->options->images});
+  c->data = wick_open_model_data(c, c->options->calibration);
   size_t samples = wick_dataset_count(c->data);
   if (samples < FEW_SAMPLES)
     wick_tell(c->ctx, WICK_WARNING,
               "there %s only %zu calibration sample%s, so real inputs may be clipped; give a "
               "hundred or so",
               samples == 1 ? "is" : "are", samples, samples == 1 ? "" : "s");
-  c->calibration = wick_calibrate(c->ctx, c->graph, c->data);
+  c->calibration = wick_calibrate(c);
 }
 
 void wick_run_compiler(wick_compilation *c) {

@@ -64,7 +64,8 @@ struct wick_node {
   wick_quant quant;     /* the integers that stand for this value */
   const char *fallback; /* why this node runs on the CPU although the target has an NPU */
   const struct wick_weights *weights; /* a convolution's, as integers */
-  bool integer_io; /* an input or output that the caller sees as `quant`'s integers */
+  int integer_io;   /* of an input or output that the caller sees as integers: their bits */
+  bool unsigned_io; /* and whether they are u8, although `quant` is signed */
 
   wick_nodes users; /* once for each use */
   size_t id;        /* below the graph's `id_limit`, for side tables */

@@ -2,6 +2,12 @@
 #include "compiler/lower/lower.h"
 #include "compiler/lower/partition.h"
 
+wick_quant wick_exposed_quant(const wick_node *port) {
+  wick_quant quant = port->quant;
+  return port->unsigned_io ? (wick_quant){WICK_U8, quant.scale, quant.zero_point - INT8_MIN}
+                           : quant;
+}
+
 static bool is_cpu_move(const wick_node *node) {
   return node->fallback && wick_has(node, WICK_MOVES) && !node->attrs.accumulate &&
          wick_is_quantized(node);
@@ -49,11 +55,11 @@ const bool *wick_find_integer_values(wick_context *ctx, const wick_graph *graph)
   const bool *beside_npu = find_npu_neighbours(ctx, graph);
   bool *is_integer = WICK_NEW(ctx, bool, graph->id_limit);
   WICK_EACH_NODE(node, graph)
-    is_integer[node->id] =
-        WICK_IS(node, write_back)
-            ? is_integer[node->in[0]->id]
-            : wick_is_quantized(node) && (wick_is_on_npu(node) || node->integer_io ||
-                                          (WICK_IS(node, state) && beside_npu[node->id]));
+    is_integer[node->id] = WICK_IS(node, write_back)
+                               ? is_integer[node->in[0]->id]
+                               : wick_is_float(node) && wick_is_quantized(node) &&
+                                     (wick_is_on_npu(node) || node->integer_io ||
+                                      (WICK_IS(node, state) && beside_npu[node->id]));
   WICK_EACH_NODE_BACKWARDS(node, graph)
     is_integer[node->id] |= is_cpu_move(node) && all_users_take_integers(node, is_integer);
   WICK_EACH_NODE(node, graph)

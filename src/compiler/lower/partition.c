@@ -11,6 +11,7 @@
 /* A value in the host graph. Either form is made from the other when it is first wanted. */
 typedef struct hosted {
   wick_node *real, *integer; /* a value that is not quantized is `real`, whatever its dtype */
+  wick_quant quant;          /* of `integer` */
 } hosted;
 
 typedef struct partitioner {
@@ -22,11 +23,15 @@ typedef struct partitioner {
   wick_plan plan;
 } partitioner;
 
+static wick_quant held_quant(const wick_node *node) {
+  return node->integer_io ? wick_exposed_quant(node) : node->quant;
+}
+
 static wick_node *real_value(partitioner *p, const wick_node *x) {
   hosted *value = &p->values[x->id];
   if (!value->real)
     value->real = WICK_IS(x, constant) ? wick_rebuild(&p->b, x, NULL, NULL)
-                                       : wick_dequantize(&p->b, value->integer, x->quant);
+                                       : wick_dequantize(&p->b, value->integer, value->quant);
   return value->real;
 }
 
@@ -34,7 +39,7 @@ static wick_node *integer_value(partitioner *p, const wick_node *x, wick_quant q
   hosted *value = &p->values[x->id];
   if (WICK_IS(x, constant))
     return wick_constant(&p->b, wick_quantize_tensor(p->b.ctx, &x->attrs.tensor, quant));
-  if (!wick_quant_equal(quant, x->quant))
+  if (!wick_quant_equal(quant, value->quant))
     return wick_quantize(&p->b, real_value(p, x), quant);
   if (!value->integer)
     value->integer = wick_quantize(&p->b, value->real, quant);
@@ -42,26 +47,29 @@ static wick_node *integer_value(partitioner *p, const wick_node *x, wick_quant q
 }
 
 static void define(partitioner *p, const wick_node *node, wick_node *value) {
-  p->values[node->id] = p->is_integer[node->id] ? (hosted){NULL, value} : (hosted){value};
+  bool is_integer = p->is_integer[node->id];
+  p->values[node->id] =
+      (hosted){is_integer ? NULL : value, is_integer ? value : NULL, held_quant(node)};
 }
 
 static void run_on_cpu(partitioner *p, const wick_node *node) {
   bool is_integer = p->is_integer[node->id];
+  wick_quant quant = held_quant(WICK_IS(node, write_back) ? node->in[0] : node);
   p->b.origin = node->origin;
   wick_node **operands = WICK_NEW(p->b.ctx, wick_node *, (size_t)node->in_count);
   for (int i = 0; i < node->in_count; i++)
-    operands[i] = is_integer && wick_is_float(node->in[i])
-                      ? integer_value(p, node->in[i], node->quant)
-                      : real_value(p, node->in[i]);
+    operands[i] = p->values[node->id].integer                ? p->values[node->id].integer
+                  : is_integer && wick_is_float(node->in[i]) ? integer_value(p, node->in[i], quant)
+                                                             : real_value(p, node->in[i]);
   wick_attrs attrs = node->attrs;
   if (is_integer) {
-    attrs.dtype = node->quant.dtype;
-    attrs.value = wick_quantize_value(attrs.value, node->quant);
+    attrs.dtype = quant.dtype;
+    attrs.value = wick_quantize_value(attrs.value, quant);
     if (WICK_IS(node, state))
-      attrs.tensor = wick_quantize_tensor(p->b.ctx, &attrs.tensor, node->quant);
+      attrs.tensor = wick_quantize_tensor(p->b.ctx, &attrs.tensor, quant);
   }
   wick_node *copy = wick_rebuild(&p->b, node, operands, &attrs);
-  copy->quant = is_integer ? node->quant : (wick_quant){0};
+  copy->quant = is_integer || !wick_is_float(node) ? quant : (wick_quant){0};
   define(p, node, copy);
 }
 
@@ -81,13 +89,21 @@ static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
       if (l->tensors[x->id] || WICK_IS(x, constant))
         continue;
       const char *name = wick_format(l->ctx, "input_%zu", d->arguments.count);
-      l->tensors[x->id] = wick_tosa_input(l->tosa, name, wick_held_dtype(x), x->type.shape);
+      wick_lowered given = {wick_tosa_input(l->tosa, name, wick_held_dtype(x), x->type.shape),
+                            held_quant(x)};
+      l->tosa->tag = node;
+      l->tensors[x->id] = wick_requantize(l, given, x->quant);
       WICK_PUSH(l->ctx, &d->arguments, x);
     }
     wick_lower_node(l, node);
     bool is_exported = false;
     WICK_EACH(user, node->users)
-      is_exported |= p->turns[(*user)->id] != p->turns[node->id];
+      if (WICK_IS(*user, output) && (*user)->integer_io) {
+        l->tensors[(*user)->id] = wick_operand_as(l, node, held_quant(*user));
+        WICK_PUSH(l->ctx, &d->exports, *user);
+      } else {
+        is_exported |= p->turns[(*user)->id] != p->turns[node->id];
+      }
     if (is_exported)
       WICK_PUSH(l->ctx, &d->exports, node);
   }
@@ -117,7 +133,7 @@ static bool is_read(const wick_tosa_graph *tosa, const wick_tosa_tensor *tensor)
 
 static wick_node *argument(partitioner *p, const wick_node *x) {
   p->b.origin = x->origin;
-  return wick_is_quantized(x) ? integer_value(p, x, x->quant) : real_value(p, x);
+  return wick_is_quantized(x) ? integer_value(p, x, held_quant(x)) : real_value(p, x);
 }
 
 /* Vela drops an input that nothing reads, so the delegate is not given it. */
@@ -167,7 +183,7 @@ static void run_on_npu(partitioner *p, wick_nodes members) {
   WICK_EACH(node, d.exports) {
     wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
     size_t input = find_alias(inputs, tensor), output = find_alias(outputs, tensor);
-    wick_dtype dtype = wick_is_quantized(*node) ? (*node)->quant.dtype : (*node)->type.dtype;
+    wick_dtype dtype = wick_is_quantized(*node) ? held_quant(*node).dtype : (*node)->type.dtype;
     p->b.origin = (*node)->origin;
     if (output < outputs.count && !results[output])
       results[output] =

@@ -28,6 +28,9 @@ wick_plan wick_partition_graph(wick_context *ctx, const wick_graph *graph);
 bool wick_computes(const wick_node *node);
 bool wick_is_on_npu(const wick_node *node);
 
+/* The integers that the caller sees of an input or output with `integer_io`. */
+wick_quant wick_exposed_quant(const wick_node *port);
+
 /* By id: whether the host holds that float value as its integers. */
 const bool *wick_find_integer_values(wick_context *ctx, const wick_graph *graph);
 

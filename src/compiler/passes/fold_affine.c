@@ -126,12 +126,23 @@ static wick_node *fold_step_backwards(wick_builder *b, const wick_node *node) {
                                            : (wick_affine){neutral, node->in[1]});
 }
 
+/* Below half a step of an input whose scale is given: no worse at the border than rounding is. */
+static bool is_slight(const wick_node *shift) {
+  const wick_node *x = shift->in[0];
+  while (WICK_IS(x, permute))
+    x = x->in[0];
+  bool is_within = x->integer_io != 0;
+  for (int64_t i = 0; i < wick_size(shift->in[1]) && is_within; i++)
+    is_within = fabs(wick_tensor_get(&shift->in[1]->attrs.tensor, i)) <= 0.501 * x->quant.scale;
+  return is_within;
+}
+
 static bool takes_step(const wick_node *layer, const wick_node *step) {
   const wick_window *w = &layer->attrs.window;
   bool is_padded = w->before[0] || w->before[1] || w->after[0] || w->after[1];
   return is_layer(layer) && !WICK_IS(layer, conv_transpose) &&
          wick_size(step->in[1]) == wick_dim(step->in[1], channel_axis(layer)) &&
-         !(WICK_IS(step, add) && is_padded);
+         !(WICK_IS(step, add) && is_padded && !is_slight(step));
 }
 
 /* layer(x * gain, W, b) = layer(x, W * gain, b), and layer(x + shift, W, b) = layer(x, W, b + W *

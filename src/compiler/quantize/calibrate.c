@@ -1,3 +1,4 @@
+#include "compiler/interface.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ops/ops.h"
 #include "compiler/quantize/quantize.h"
@@ -9,8 +10,10 @@ static void observe(void *user, const wick_node *node, const void *data) {
     wick_widen_range(wick_best_simd(), data, (size_t)wick_size(node), &range->low, &range->high);
 }
 
-const wick_calibration *wick_calibrate(wick_context *ctx, const wick_graph *graph,
-                                       wick_dataset *data) {
+const wick_calibration *wick_calibrate(const wick_compilation *c) {
+  wick_context *ctx = c->ctx;
+  const wick_graph *graph = c->graph;
+  wick_dataset *data = c->data;
   wick_calibration *calibration = WICK_NEW(ctx, wick_calibration, 1);
   calibration->ranges = WICK_NEW(ctx, wick_range, graph->id_limit);
   calibration->samples = wick_dataset_count(data);
@@ -22,7 +25,8 @@ const wick_calibration *wick_calibrate(wick_context *ctx, const wick_graph *grap
     wick_sample sample = wick_dataset_read(data, i);
     if (sample.starts_sequence)
       wick_evaluator_reset(evaluator);
-    wick_evaluate(evaluator, sample.tensors, observe, calibration->ranges);
+    wick_evaluate(evaluator, wick_graph_inputs(scratch, c, sample.tensors), observe,
+                  calibration->ranges);
   }
   wick_tell(ctx, WICK_PROGRESS, "%s", "");
   wick_context_destroy(scratch);

@@ -16,8 +16,8 @@ typedef struct wick_calibration {
   size_t samples;
 } wick_calibration;
 
-const wick_calibration *wick_calibrate(wick_context *ctx, const wick_graph *graph,
-                                       wick_dataset *data);
+struct wick_compilation;
+const wick_calibration *wick_calibrate(const struct wick_compilation *c);
 
 /* Gives each f32 value a `quant`, unless it has one already, and each convolution its `weights`.
  * Activations are at least `bits` wide. */

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <strings.h>
 
+#include <string.h>
+
 #include "base/text.h"
 #include "formats/data/feed.h"
 #include "formats/data/image.h"
@@ -87,6 +89,10 @@ static void count_images(wick_dataset *dataset, const char *path) {
               spec->input_count, path);
   wick_image_format format =
       wick_image_format_of(ctx, spec->inputs[0].name, spec->inputs[0].type, &spec->images);
+  if (spec->inputs[0].pixel_std[0] != 0 && !spec->images.mean && !spec->images.std) {
+    memcpy(format.mean, spec->inputs[0].pixel_mean, sizeof format.mean);
+    memcpy(format.std, spec->inputs[0].pixel_std, sizeof format.std);
+  }
   dataset->image_format = wick_duplicate(ctx, &format, sizeof format);
   size_t batch = (size_t)format.batch;
   dataset->count = (dataset->files.count + batch - 1) / batch;

@@ -12,6 +12,8 @@ typedef struct wick_data_input {
   /* A compiled program's own form of this input, if it differs: integer, NHWC or both. Data may be
    * in either form; where it fits both, it is taken as exported. */
   const wick_type *native;
+  /* For images, if the options give no mean or std. A std of 0 means none. */
+  float pixel_mean[4], pixel_std[4];
 } wick_data_input;
 
 typedef struct wick_data_spec {
