@@ -24,7 +24,8 @@ def longer(name, folder):
     with np.load(model.calibration) as file:
         arrays = [torch.tensor(file[key]) for key in model.input_ranks()]
     calls = list(zip(*arrays, strict=True))
-    export(torch.export.load(model.path).module(), calls * 3, folder, calls, dialects=())
+    # Calibration sees every call, as some of these states grow without bound.
+    export(torch.export.load(model.path).module(), calls * 3, folder, dialects=())
     (folder / "model.pt2").write_bytes(model.path.read_bytes())
 
 

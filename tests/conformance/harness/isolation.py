@@ -2,8 +2,12 @@
 
 import os
 import pickle
+import re
 import tempfile
 import traceback
+
+# The reference model says this of every TOSA 1.0 file, and it would bury the cause.
+VERSION_NOTICE = re.compile(r"WARNING: .* is backward compatible .*\n")
 
 
 def isolated(what, function, *arguments):
@@ -16,7 +20,7 @@ def isolated(what, function, *arguments):
         log.seek(0)
         result.seek(0)
         if status != 0:
-            printed = log.read().decode(errors="replace").strip()
+            printed = VERSION_NOTICE.sub("", log.read().decode(errors="replace")).strip()
             raise AssertionError(f"{what} failed (exit {status}): {printed[-2000:]}")
         return pickle.load(result)
 
