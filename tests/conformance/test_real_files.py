@@ -132,6 +132,16 @@ def test_a_model_past_a_limit_is_refused_quickly(piece, count, message, tmp_path
     assert process.returncode == 1 and message in process.stderr
 
 
+@pytest.mark.parametrize("elements, message", ((1 << 28, "4 GiB"), (1 << 31, "2147483647")))
+def test_weights_past_a_limit_are_refused_before_any_is_read(elements, message, tmp_path):
+    module = nn.Identity()
+    for index in range(5):
+        module.register_buffer(f"huge{index}", torch.ones(1).expand(elements))
+    torch.export.save(torch.export.export(module, (torch.ones(1),)), tmp_path / "huge.pt2")
+    process = capped("inspect", tmp_path / "huge.pt2", mebibytes=128)
+    assert process.returncode == 1 and message in process.stderr
+
+
 @pytest.fixture(scope="module")
 def echo(tmp_path_factory):
     """A program that returns its input."""

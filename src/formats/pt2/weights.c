@@ -3,18 +3,20 @@
 #include "formats/file.h"
 #include "formats/pt2/reader.h"
 
+/* Read once, however many weights share it. */
+typedef struct storage {
+  const wick_zip_member *member;
+  const uint8_t *bytes;
+} storage;
+
 typedef struct weight_reader {
   const wick_pt2_reader *r;
-  wick_map storages; /* member name -> its bytes, read once however many weights share it */
-  uint64_t total_bytes;
+  wick_map storages; /* by name */
+  uint64_t stored_bytes, dense_bytes;
 } weight_reader;
 
-static bool is_dense(wick_shape shape, wick_shape strides) {
-  wick_shape dense = wick_dense_strides(shape);
-  for (int axis = 0; axis < shape.rank; axis++)
-    if (shape.dims[axis] != 1 && strides.dims[axis] != dense.dims[axis])
-      return false;
-  return true;
+static wick_dtype widened(wick_dtype dtype) {
+  return dtype == WICK_F16 || dtype == WICK_BF16 ? WICK_F32 : dtype;
 }
 
 static bool lies_within(const wick_pt2_meta *layout, uint64_t storage_elements) {
@@ -28,7 +30,7 @@ static bool lies_within(const wick_pt2_meta *layout, uint64_t storage_elements) 
   return last < storage_elements;
 }
 
-static const uint8_t *storage_of(weight_reader *w, const wick_pt2_input *input) {
+static void find_storage(weight_reader *w, const wick_pt2_input *input) {
   const wick_pt2_reader *r = w->r;
   const wick_zip_member *member = wick_pt2_member(r, input->storage);
   if (member->size == 0)
@@ -38,42 +40,16 @@ static const uint8_t *storage_of(weight_reader *w, const wick_pt2_input *input) 
               r->path, input->name);
   if (!lies_within(input->layout, member->size / wick_dtype_size(input->layout->dtype)))
     wick_pt2_damaged(r, "the data of '%s' is too short for its shape", input->name);
-  const uint8_t *storage = wick_map_get(&w->storages, input->storage);
-  if (!storage) {
-    storage = wick_zip_read(r->ctx, member).data;
-    wick_map_put(&w->storages, input->storage, (void *)storage);
-  }
-  return storage;
+  if (wick_map_get(&w->storages, input->storage))
+    return;
+  wick_map_put(&w->storages, input->storage,
+               wick_duplicate(r->scratch, &(storage){member}, sizeof(storage)));
+  w->stored_bytes += member->size;
 }
 
-static wick_tensor read_tensor(weight_reader *w, const wick_pt2_input *input) {
-  wick_context *ctx = w->r->ctx;
-  const wick_pt2_meta *layout = input->layout;
-  wick_type type = wick_pt2_example_type(layout);
-  if (!wick_shape_is_valid(type.shape))
-    wick_fail(ctx, WICK_UNSUPPORTED, "'%s' in '%s' is past the limit of %d elements in a tensor",
-              input->name, w->r->path, WICK_MAX_ELEMENTS);
-  wick_dtype widened = type.dtype == WICK_F16 || type.dtype == WICK_BF16 ? WICK_F32 : type.dtype;
-  w->total_bytes += wick_type_bytes((wick_type){widened, type.shape});
-  if (w->total_bytes > WICK_MAX_FILE_BYTES)
-    wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of %d GiB of weights", w->r->path,
-              (int)(WICK_MAX_FILE_BYTES >> 30));
-  if (wick_elements(type.shape) == 0)
-    return wick_tensor_new(ctx, widened, type.shape);
-
-  const uint8_t *storage = storage_of(w, input);
-  const uint8_t *first = storage + layout->offset.value * (int64_t)wick_dtype_size(type.dtype);
-  wick_shape strides = {layout->rank};
-  for (int axis = 0; axis < layout->rank; axis++)
-    strides.dims[axis] = type.shape.dims[axis] > 1 ? layout->strides[axis].value : 0;
-  wick_tensor tensor = first == storage && is_dense(type.shape, strides)
-                           ? (wick_tensor){type, (void *)storage}
-                           : wick_tensor_gather(ctx, type, first, strides);
-  return wick_tensor_cast(ctx, tensor, widened);
-}
-
-static void read_weight(weight_reader *w, const char *folder, const json_t *entry,
-                        wick_pt2_input *input) {
+/* Checks all that can be checked without reading the weight. */
+static void locate(weight_reader *w, const char *folder, const json_t *entry,
+                   wick_pt2_input *input) {
   const wick_pt2_reader *r = w->r;
   if (json_is_true(json_object_get(entry, "use_pickle")))
     wick_fail(r->ctx, WICK_UNSUPPORTED,
@@ -83,8 +59,48 @@ static void read_weight(weight_reader *w, const char *folder, const json_t *entr
   const json_t *file = wick_pt2_field(r, entry, "path_name", JSON_STRING);
   input->storage = wick_format(r->ctx, "data/%s/%s", folder, json_string_value(file));
   input->layout = wick_pt2_read_meta(r, wick_pt2_field(r, entry, "tensor_meta", JSON_OBJECT));
-  if (!input->layout->unsupported)
-    input->weight = read_tensor(w, input);
+  if (input->layout->unsupported)
+    return;
+
+  wick_type type = wick_pt2_example_type(input->layout);
+  if (!wick_shape_is_valid(type.shape))
+    wick_fail(r->ctx, WICK_UNSUPPORTED, "'%s' in '%s' is past the limit of %d elements in a tensor",
+              input->name, r->path, WICK_MAX_ELEMENTS);
+  if (wick_elements(type.shape) > 0)
+    find_storage(w, input);
+  w->dense_bytes += wick_type_bytes((wick_type){widened(type.dtype), type.shape});
+  if (WICK_MAX(w->dense_bytes, w->stored_bytes) > WICK_MAX_FILE_BYTES)
+    wick_fail(r->ctx, WICK_UNSUPPORTED,
+              "'%s' is past the limit of %d GiB of weights; export a smaller model", r->path,
+              (int)(WICK_MAX_FILE_BYTES >> 30));
+}
+
+static bool is_dense(wick_shape shape, wick_shape strides) {
+  wick_shape dense = wick_dense_strides(shape);
+  for (int axis = 0; axis < shape.rank; axis++)
+    if (shape.dims[axis] != 1 && strides.dims[axis] != dense.dims[axis])
+      return false;
+  return true;
+}
+
+static wick_tensor read_tensor(const weight_reader *w, const wick_pt2_input *input) {
+  wick_context *ctx = w->r->ctx;
+  const wick_pt2_meta *layout = input->layout;
+  wick_type type = wick_pt2_example_type(layout);
+  if (wick_elements(type.shape) == 0)
+    return wick_tensor_new(ctx, widened(type.dtype), type.shape);
+  storage *whole = wick_map_get(&w->storages, input->storage);
+  if (!whole->bytes)
+    whole->bytes = wick_zip_read(ctx, whole->member).data;
+
+  const uint8_t *first = whole->bytes + layout->offset.value * (int64_t)wick_dtype_size(type.dtype);
+  wick_shape strides = {layout->rank};
+  for (int axis = 0; axis < layout->rank; axis++)
+    strides.dims[axis] = type.shape.dims[axis] > 1 ? layout->strides[axis].value : 0;
+  wick_tensor tensor = first == whole->bytes && is_dense(type.shape, strides)
+                           ? (wick_tensor){type, (void *)first}
+                           : wick_tensor_gather(ctx, type, first, strides);
+  return wick_tensor_cast(ctx, tensor, widened(type.dtype));
 }
 
 void wick_pt2_read_weights(const wick_pt2_reader *r, wick_pt2_input *inputs, size_t count) {
@@ -101,7 +117,10 @@ void wick_pt2_read_weights(const wick_pt2_reader *r, wick_pt2_input *inputs, siz
     if (input->role == WICK_PT2_USER || input->role == WICK_PT2_IGNORED)
       continue;
     size_t folder = json_object_get(configs[0], input->name) ? 0 : 1;
-    read_weight(&w, folders[folder], wick_pt2_field(r, configs[folder], input->name, JSON_OBJECT),
-                input);
+    locate(&w, folders[folder], wick_pt2_field(r, configs[folder], input->name, JSON_OBJECT),
+           input);
   }
+  for (wick_pt2_input *input = inputs; input < inputs + count; input++)
+    if (input->layout && !input->layout->unsupported)
+      input->weight = read_tensor(&w, input);
 }
