@@ -43,9 +43,18 @@ static wick_node *resize_plane(wick_builder *b, wick_node *x, stretch down, stre
     attrs.zoom[0] = down.zoom ? down.zoom : (double)down.to / (double)down.from;
     attrs.zoom[1] = across.zoom ? across.zoom : (double)across.to / (double)across.from;
   }
-  return wick_shape_equal(attrs.shape, x->type.shape)
-             ? x
-             : wick_build(b, &wick_op_resize, &x, 1, &attrs);
+  if (wick_shape_equal(attrs.shape, x->type.shape) && (bilinear || attrs.zoom[0] == 0))
+    return x;
+  return wick_build(b, &wick_op_resize, &x, 1, &attrs);
+}
+
+/* For small images, PyTorch's nearest mode ignores the scale factor of an axis that comes out
+ * exactly as long, or twice as long. */
+static void take_shortcuts(stretch s[2]) {
+  enum { SMALL = 128 };
+  for (int i = 0; i < 2 && s[0].to + s[1].to <= SMALL; i++)
+    if (s[i].to == s[i].from || s[i].to == 2 * s[i].from)
+      s[i].zoom = 0;
 }
 
 static wick_node *resize(wick_aten_call *call, bool bilinear) {
@@ -53,6 +62,8 @@ static wick_node *resize(wick_aten_call *call, bool bilinear) {
   wick_node *x = wick_aten_self(call);
   stretch s[3];
   int rank = read_stretches(call, x, s);
+  if (rank == 2 && !bilinear)
+    take_shortcuts(s);
   if (rank == 1) {
     x = resize_plane(b, wick_unsqueeze(b, x, 2), unchanged, s[0], bilinear);
   } else if (rank == 2) {
