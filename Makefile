@@ -28,7 +28,7 @@ test:
 	ctest --test-dir build/sanitized -j $(JOBS) --output-on-failure --no-tests=error
 
 conformance: build
-	@scripts/setup firmware oracles
+	@scripts/setup firmware oracles test
 	@cmake --build build --target run-vela-output guard-tosa
 	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
 

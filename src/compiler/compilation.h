@@ -29,6 +29,7 @@ typedef struct wick_compilation {
   wick_pte_metadata metadata;
   wick_plan plan;
   wick_emitted emitted;
+  size_t verified_samples;
 
   WICK_LIST(wick_timing) timings;
   double stage_start;
@@ -44,6 +45,15 @@ const wick_pass *const *wick_pipeline_for(const wick_target *target);
  * the final plan leaves files in the folder to keep. */
 wick_plan wick_make_plan(const wick_compilation *c, wick_context *ctx, const wick_graph *graph,
                          bool is_final);
+
+/* Fails if the emulator finds a fault in a partition's binary, other than a wait that it can add.
+ */
+void wick_vet_binary(wick_context *ctx, const char *name, wick_vela_result *result);
+/* Fails unless the options allow --verify. */
+void wick_require_verifiable(const wick_compilation *c);
+/* Runs the emitted program on calibration samples, and fails if a call of the NPU gives anything
+ * but what its TOSA does. Returns the number of samples. */
+size_t wick_verify_binaries(const wick_compilation *c);
 
 /* Fills in the compilation, given its context, path and options. */
 void wick_run_compiler(wick_compilation *c);

@@ -65,6 +65,8 @@ static void calibrate(wick_compilation *c) {
 void wick_run_compiler(wick_compilation *c) {
   c->stage_start = now();
   c->target = wick_target_parse(c->ctx, &c->options->spec);
+  if (c->options->verify)
+    wick_require_verifiable(c);
   if (c->target.kind == WICK_TARGET_ETHOS_U)
     c->vela = wick_vela_start(c->ctx, &c->target, c->options);
   import(c);
@@ -87,4 +89,9 @@ void wick_run_compiler(wick_compilation *c) {
 
   c->emitted = wick_emit(c->ctx, c->plan.host, &c->metadata);
   end_stage(c, "emit");
+
+  if (c->options->verify) {
+    c->verified_samples = wick_verify_binaries(c);
+    end_stage(c, "verify");
+  }
 }

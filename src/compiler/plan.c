@@ -11,9 +11,12 @@ static void compile_partitions(const wick_compilation *c, wick_context *ctx, wic
     const wick_partition *partition = &plan->partitions.items[i];
     jobs[i] = (wick_vela_job){partition->file, is_final ? partition->delegate->attrs.name : NULL};
   }
-  const wick_vela_result *results = wick_vela_run(ctx, c->vela, jobs, count);
-  for (size_t i = 0; i < count; i++)
+  wick_vela_result *results = wick_vela_run(ctx, c->vela, jobs, count);
+  for (size_t i = 0; i < count; i++) {
+    if (is_final && !c->options->delegate_tosa)
+      wick_vet_binary(ctx, jobs[i].name, &results[i]);
     plan->partitions.items[i].vela = &results[i];
+  }
 }
 
 static void keep_file(wick_context *ctx, const char *folder, const wick_partition *partition) {

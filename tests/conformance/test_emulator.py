@@ -4,7 +4,6 @@ Vela is given the graphs directly, so these do not depend on Wick's lowering or 
 """
 
 import os
-import random
 
 import numpy as np
 import pytest
@@ -15,18 +14,11 @@ from harness.paths import ROOT, shared
 from npu import constructs, coverage, tflite
 from npu.graph import Graph
 from npu.random_tosa import Generator
-from npu.vela import SETUPS, SIZES, Refused, Setup, compile_with_vela, emulate, guard
+from npu.vela import SETUPS, Refused, Setup, compile_with_vela, emulate, guard, setups_for
 
 MODELS = ("resnet8", "ds-cnn", "mobilenet-vww", "autoencoder")
 SMALLEST = Setup("ethos-u55-32", least_sram=True)
 PAGE = ROOT / "docs" / "emulator.md"
-
-
-def setups_for(name, thorough=False):
-    """Every size, each in a memory mode that `name` decides; or in all of them."""
-    choose = random.Random(name).choice
-    some = [choose([each for each in SETUPS if each.accelerator == size]) for size in SIZES]
-    return SETUPS if thorough else some
 
 
 def check_tosa(graph, outputs, setups, folder, guarded=True, nudged=False):

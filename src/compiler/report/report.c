@@ -56,6 +56,9 @@ const char *wick_summary_text(wick_context *ctx, const wick_compilation *c) {
     wick_print(&text,
                "Vela estimates %" PRId64 " cycles; SRAM %" PRId64 ", flash %" PRId64 " bytes\n",
                npu.cycles, npu.sram_bytes, npu.flash_bytes);
+  if (c->verified_samples)
+    wick_print(&text, "On the emulator, the NPU binary equals its TOSA for %zu sample%s\n",
+               c->verified_samples, c->verified_samples == 1 ? "" : "s");
   return wick_text_string(&text);
 }
 

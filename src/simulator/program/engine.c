@@ -155,6 +155,16 @@ static void check_ethosu(wick_rt_method *method, const wick_rt_delegate *call) {
   wick_rt_ethosu.check(method, call);
 }
 
+static bool run_watched_ethosu(wick_rt_method *method, const wick_rt_delegate *call, bool block) {
+  (void)block;
+  const wick_engine_options *options = &((wick_engine *)method)->options;
+  options->watch(options->user, call, false);
+  wick_rt_ethosu.run(method, call, true);
+  if (method->status == WICK_RT_OK)
+    options->watch(options->user, call, true);
+  return false;
+}
+
 static void require(wick_engine *engine, wick_rt_status status) {
   if (status != WICK_RT_OK)
     wick_fail_in_runtime(engine->ctx, engine->contents, &engine->method, status);
@@ -172,6 +182,8 @@ wick_engine *wick_engine_load(wick_context *ctx, const wick_contents *contents,
   engine->options = options ? *options : (wick_engine_options){0};
   engine->ethosu = wick_rt_ethosu;
   engine->ethosu.check = check_ethosu;
+  if (engine->options.watch)
+    engine->ethosu.run = run_watched_ethosu;
   engine->backends[0] = &engine->ethosu;
   engine->backends[1] = &tosa_backend;
   engine->steps = WICK_NEW(ctx, step, contents->instruction_count);

@@ -1,5 +1,6 @@
 """Compiling with Vela, and running its output on the emulator."""
 
+import random
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -47,6 +48,13 @@ SETUPS = tuple(
     for mode in ("Sram_Only", "Shared_Sram", *["Dedicated_Sram_384KB"] * ("u65" in size))
     for least_sram in (False, True)
 )
+
+
+def setups_for(name, thorough=False):
+    """Every size, each in a memory mode that `name` decides; or in all of them."""
+    choose = random.Random(name).choice
+    some = [choose([each for each in SETUPS if each.accelerator == size]) for size in SIZES]
+    return SETUPS if thorough else some
 
 
 class Refused(AssertionError):

@@ -1,0 +1,161 @@
+/* Checking what Vela made, with the emulator: always for faults, and on request for its values. */
+#include <string.h>
+
+#include "base/text.h"
+#include "compiler/compilation.h"
+#include "simulator/ethosu/emulator.h"
+#include "simulator/program/convert.h"
+#include "simulator/program/engine.h"
+#include "simulator/program/feed.h"
+#include "simulator/tosa/executor.h"
+
+enum { MAX_SAMPLES = 128 };
+
+static const char blame[] = "this is a bug in Vela or in Wick: please report it, with the files "
+                            "that --keep DIR leaves";
+
+static const wick_npu_range *ranges_of(wick_context *ctx, wick_vela_tensors tensors) {
+  wick_npu_range *ranges = WICK_NEW(ctx, wick_npu_range, tensors.count);
+  for (size_t i = 0; i < tensors.count; i++) {
+    const wick_vela_tensor *tensor = &tensors.items[i];
+    ranges[i] = (wick_npu_range){(size_t)tensor->offset, (size_t)tensor->element_size};
+    for (int axis = 0; axis < WICK_VELA_RANK; axis++)
+      ranges[i].size *= (size_t)tensor->shape[axis];
+  }
+  return ranges;
+}
+
+void wick_vet_binary(wick_context *ctx, const char *name, wick_vela_result *result) {
+  wick_npu_binary binary = {.commands = result->commands.data,
+                            .commands_size = result->commands.size,
+                            .constants = result->weights.data,
+                            .constants_size = result->weights.size,
+                            .scratch_size = (size_t)result->scratch_bytes,
+                            .fast_scratch_size = (size_t)result->fast_scratch_bytes,
+                            .inputs = ranges_of(ctx, result->inputs),
+                            .outputs = ranges_of(ctx, result->outputs),
+                            .input_count = result->inputs.count,
+                            .output_count = result->outputs.count};
+  const char *fault = wick_vet_ethosu(ctx, &binary);
+  if (fault)
+    wick_fail(ctx, WICK_VELA_FAILED, "Vela's binary for %s is faulty (%s); %s", name, fault, blame);
+  result->commands = (wick_bytes){binary.commands, binary.commands_size};
+}
+
+void wick_require_verifiable(const wick_compilation *c) {
+  if (c->target.kind != WICK_TARGET_ETHOS_U || c->options->delegate_tosa)
+    wick_fail(c->ctx, WICK_BAD_OPTION,
+              "--verify runs an NPU binary, so it needs an Ethos-U target and no --delegate tosa");
+  if (c->target.family == WICK_FAMILY_U85)
+    wick_fail(c->ctx, WICK_UNSUPPORTED,
+              "--verify needs the emulator, which has no Ethos-U85; to run the partitions of %s on "
+              "this computer, compile with --delegate tosa",
+              c->target.name);
+  if (!c->options->calibration)
+    wick_fail(c->ctx, WICK_BAD_OPTION,
+              "--verify runs the calibration samples; add --calibration DATA");
+}
+
+/* The TOSA of one delegate call, and what it gave for the latest inputs. */
+typedef struct twin {
+  const wick_partition *partition;
+  wick_tosa_executor *executor;
+  const void **inputs;
+  void **outputs;
+} twin;
+
+typedef struct verifier {
+  wick_context *ctx;
+  twin *twins; /* numbered as the program's delegates */
+  const char *sample;
+} verifier;
+
+static twin twin_of(wick_context *ctx, const wick_plan *plan, wick_bytes blob, wick_pool *pool) {
+  WICK_EACH(partition, plan->partitions) {
+    wick_bytes own = ((const wick_delegate *)partition->delegate->attrs.payload)->stored.blob;
+    if (own.size != blob.size || memcmp(own.data, blob.data, blob.size) != 0)
+      continue;
+    const wick_tosa_graph *tosa = partition->tosa;
+    twin t = {partition, wick_tosa_prepare(ctx, tosa, &(wick_tosa_options){pool}),
+              WICK_NEW(ctx, const void *, tosa->inputs.count),
+              WICK_NEW(ctx, void *, tosa->outputs.count)};
+    for (size_t i = 0; i < tosa->outputs.count; i++)
+      t.outputs[i] =
+          wick_alloc(ctx, wick_type_bytes(wick_tosa_view(tosa->outputs.items[i]).type), 1);
+    return t;
+  }
+  wick_fail(ctx, WICK_INTERNAL, "a delegate of the program belongs to no partition");
+}
+
+static void *argument_data(const wick_rt_delegate *call, size_t index) {
+  wick_rt_value value;
+  call->args.get(&call->args, (uint32_t)index, &value);
+  return value.as.tensor.data;
+}
+
+static void compare(const verifier *v, const twin *t, size_t index, void *data) {
+  const wick_tosa_tensor *output = t->partition->tosa->outputs.items[index];
+  wick_type type = wick_tosa_view(output).type;
+  if (memcmp(data, t->outputs[index], wick_type_bytes(type)) == 0)
+    return;
+  wick_tensor expected = {type, t->outputs[index]}, actual = {type, data};
+  long long count = 0, first = 0;
+  for (int64_t i = wick_elements(type.shape); i--;)
+    if (wick_tensor_get_int(&actual, i) != wick_tensor_get_int(&expected, i)) {
+      count++;
+      first = i;
+    }
+  wick_fail(v->ctx, WICK_NOT_MET,
+            "on %s, the NPU binary of %s differs from its TOSA in %lld of the %lld values of '%s' "
+            "(value %lld is %lld, not %lld); %s",
+            v->sample, t->partition->delegate->attrs.name, count,
+            (long long)wick_elements(type.shape), output->name, first,
+            (long long)wick_tensor_get_int(&actual, first),
+            (long long)wick_tensor_get_int(&expected, first), blame);
+}
+
+/* The TOSA runs first, since the call may overwrite its inputs. */
+static void watch(void *user, const wick_rt_delegate *call, bool finished) {
+  const verifier *v = user;
+  const twin *t = &v->twins[call->index];
+  const wick_tosa_graph *tosa = t->partition->tosa;
+  if (finished) {
+    for (size_t i = 0; i < tosa->outputs.count; i++)
+      compare(v, t, i, argument_data(call, tosa->inputs.count + i));
+    return;
+  }
+  for (size_t i = 0; i < tosa->inputs.count; i++)
+    t->inputs[i] = argument_data(call, i);
+  wick_tosa_run(t->executor, t->inputs, t->outputs);
+}
+
+size_t wick_verify_binaries(const wick_compilation *c) {
+  if (c->plan.partitions.count == 0) {
+    wick_tell(c->ctx, WICK_WARNING, "nothing runs on the NPU, so --verify has nothing to check");
+    return 0;
+  }
+  wick_context *ctx = wick_context_child(c->ctx);
+  wick_pool *pool = wick_pool_create(ctx, c->options->threads);
+  const wick_contents *contents = wick_read_contents(ctx, "the program", c->emitted.program, NULL);
+  verifier v = {ctx, WICK_NEW(ctx, twin, contents->delegates.count)};
+  for (size_t i = 0; i < contents->delegates.count; i++)
+    v.twins[i] = twin_of(ctx, &c->plan, contents->delegates.items[i].blob, pool);
+
+  wick_engine *engine =
+      wick_engine_load(ctx, contents, &(wick_engine_options){pool, .watch = watch, .user = &v});
+  wick_dataset *data =
+      wick_open_program_data(ctx, contents, c->options->calibration, c->options->images, false);
+  size_t count = WICK_MIN(wick_dataset_count(data), MAX_SAMPLES);
+  for (size_t i = 0; i < count; i++) {
+    wick_context *step = wick_context_child(ctx);
+    wick_sample sample = wick_dataset_read(data, i);
+    v.sample = sample.name;
+    if (sample.starts_sequence)
+      wick_engine_reset(engine);
+    wick_engine_run(engine, wick_convert_inputs(step, contents->metadata.inputs, sample.tensors,
+                                                &(bool){false}));
+    wick_context_destroy(step);
+  }
+  wick_context_destroy(ctx);
+  return count;
+}
