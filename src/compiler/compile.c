@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "compiler/interface.h"
+#include "compiler/quantize/given.h"
 #include "compiler/report/report.h"
 
 enum { FEW_SAMPLES = 8 };
@@ -45,6 +46,20 @@ static bool needs_scales(const wick_graph *graph) {
   return false;
 }
 
+static bool keeps_given_scales(const wick_compilation *c) {
+  if (!wick_has_given_scales(c->graph))
+    return false;
+  const wick_node *unbounded = wick_complete_scales(c->graph);
+  if (unbounded && !c->options->calibration)
+    wick_fail_at(c->ctx,
+                 unbounded->origin || !unbounded->users.count ? unbounded->origin
+                                                              : unbounded->users.items[0]->origin,
+                 WICK_BAD_INPUT,
+                 "the model is quantized, but leaves this value in float; quantize it too, or add "
+                 "--calibration with typical inputs");
+  return !unbounded;
+}
+
 static void calibrate(wick_compilation *c) {
   if (!c->options->calibration)
     wick_fail(c->ctx, WICK_BAD_INPUT,
@@ -77,7 +92,7 @@ void wick_run_compiler(wick_compilation *c) {
     refuse_fallbacks(c);
   end_stage(c, "passes");
 
-  if (wick_is_quantized_target(&c->target) && needs_scales(c->graph)) {
+  if (wick_is_quantized_target(&c->target) && needs_scales(c->graph) && !keeps_given_scales(c)) {
     calibrate(c);
     end_stage(c, "calibrate");
     wick_choose_scales(c->graph, c->calibration, 8);

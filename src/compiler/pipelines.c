@@ -9,6 +9,7 @@ static const wick_pass *const for_cpu[] = {
 static const wick_pass *const for_tosa[] = {
     /* Before constants are folded, while buffers still have their names. */
     &wick_pass_narrow_int64,
+    &wick_pass_adopt_scales,
 
     /* Simplify, with each operator's meaning still whole. */
     &wick_pass_simplify,

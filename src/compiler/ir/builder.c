@@ -106,6 +106,16 @@ wick_graph *wick_clone(wick_context *ctx, const wick_graph *graph, wick_node ***
   return b.graph;
 }
 
+/* A scale that the model gave must reach the node that computes the values, as views come and go.
+ */
+static void hand_down(wick_quant quant, wick_node *node) {
+  for (; quant.scale != 0 && node->quant.scale == 0; node = node->in[0]) {
+    node->quant = quant;
+    if (!WICK_IS(node, reshape) && !WICK_IS(node, permute))
+      break;
+  }
+}
+
 bool wick_rewrite(wick_graph *graph, wick_rule *rule) {
   bool changed = false;
   for (wick_node *node = wick_live_from(graph->first); node;) {
@@ -118,8 +128,7 @@ bool wick_rewrite(wick_graph *graph, wick_rule *rule) {
     if (result && result != node) {
       assert(wick_type_equal(result->type, node->type));
       result->bits = WICK_MAX(result->bits, node->bits);
-      if (result->quant.scale == 0)
-        result->quant = node->quant;
+      hand_down(node->quant, result);
       wick_replace(graph, node, result);
     }
     for (wick_node *built = node->previous; built != mark; built = built->previous)

@@ -233,3 +233,11 @@ const wick_tensor *wick_evaluate(wick_evaluator *e, const wick_tensor *inputs,
     e->results[i] = (wick_tensor){e->outputs->items[i]->type, e->data[e->outputs->items[i]->id]};
   return e->results;
 }
+
+const wick_tensor *wick_apply_to_tensor(wick_context *ctx, const wick_node *function,
+                                        wick_tensor points) {
+  wick_builder b = wick_builder_at_end(wick_graph_new(ctx));
+  wick_node *x = wick_input(&b, "x", points.type);
+  wick_output(&b, "y", wick_rebuild(&b, function, &x, NULL));
+  return wick_evaluate(wick_evaluator_new(ctx, b.graph), &points, NULL, NULL);
+}

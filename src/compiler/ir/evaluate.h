@@ -21,6 +21,10 @@ const wick_tensor *wick_evaluate(wick_evaluator *evaluator, const wick_tensor *i
 /* Gives every state its initial value again. */
 void wick_evaluator_reset(wick_evaluator *evaluator);
 
+/* What a `function` node gives for each of `points`. */
+const wick_tensor *wick_apply_to_tensor(wick_context *ctx, const wick_node *function,
+                                        wick_tensor points);
+
 /* The value of a node that depends on constants alone, as a constant. NULL if it does not. */
 wick_node *wick_fold(wick_builder *b, wick_node *node);
 /* Rules for wick_rewrite(). The first folds a node whose operands are constants. The second also

@@ -5,7 +5,8 @@
 enum { HIGHEST_RANK = 6 };
 
 static const wick_lowering *const families[] = {wick_lower_movement, wick_lower_elementwise,
-                                                wick_lower_image, wick_lower_reduction};
+                                                wick_lower_image, wick_lower_reduction,
+                                                wick_lower_conversion};
 
 const wick_lowering *wick_lowering_of(const wick_op *op) {
   for (size_t i = 0; i < WICK_COUNT(families); i++)

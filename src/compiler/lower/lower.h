@@ -30,7 +30,7 @@ typedef struct wick_lowering {
 
 /* Each ends with a zeroed entry. */
 extern const wick_lowering wick_lower_movement[], wick_lower_elementwise[], wick_lower_image[],
-    wick_lower_reduction[];
+    wick_lower_reduction[], wick_lower_conversion[];
 
 /* NULL if TOSA has no form of the operator. */
 const wick_lowering *wick_lowering_of(const wick_op *op);
