@@ -59,8 +59,18 @@ static bool applies(wick_context *ctx, const char *option, setting s, const wick
   return s.value && can;
 }
 
+static bool is_written(const wick_node *input) {
+  WICK_EACH(user, input->users)
+    if (WICK_IS(*user, write_back) && (*user)->in[0] == input)
+      return true;
+  return false;
+}
+
 static wick_shape chosen_order(const wick_compilation *c, const wick_node *port) {
   setting s = find_setting(c->options->layout, port->attrs.name);
+  /* Other runtimes expect a plain ExecuTorch program to take NCHW tensors. */
+  if (!s.value && port->attrs.nhwc && c->target.kind != WICK_TARGET_CPU && !is_written(port))
+    s.value = "nhwc";
   s.is_by_name &= wick_same(s.value, "nhwc");
   if (applies(c->ctx, "--layout nhwc", s, port, wick_rank(port) == 4, "four axes") &&
       wick_same(s.value, "nhwc"))
@@ -178,13 +188,6 @@ static wick_node *dequantize_bytes(wick_builder *b, wick_node *input, wick_dtype
   input->quant = wick_exposed_quant(input);
   input->type.dtype = input->attrs.dtype = dtype;
   return wick_dequantize(b, input, input->quant);
-}
-
-static bool is_written(const wick_node *input) {
-  WICK_EACH(user, input->users)
-    if (WICK_IS(*user, write_back) && (*user)->in[0] == input)
-      return true;
-  return false;
 }
 
 static wick_pte_port shape_input(const wick_compilation *c, size_t index) {

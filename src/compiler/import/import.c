@@ -52,6 +52,26 @@ static void share_state(wick_scope *scope, wick_slot *state) {
   }
 }
 
+/* As by memory_format=torch.channels_last, where that differs from the usual order. */
+static bool is_channels_last(const wick_scope *scope, const wick_pt2_arg *arg) {
+  if (arg->kind != WICK_PT2_TENSOR)
+    return false;
+  const wick_pt2_meta *meta =
+      wick_pt2_meta_of(scope->b->ctx, &scope->importer->model->graph, arg->text);
+  const wick_pt2_number *sizes = meta->sizes, *strides = meta->strides;
+  return meta->rank == 4 && sizes[1].value > 1 && sizes[2].value > 1 && sizes[3].value > 1 &&
+         strides[1].value == 1 && strides[3].value == sizes[1].value &&
+         strides[2].value / sizes[3].value == sizes[1].value;
+}
+
+/* Without one, an output that happens to be channels-last is only the trace of a permute. */
+static bool has_nhwc_input(const wick_graph *graph) {
+  WICK_EACH(input, graph->inputs)
+    if ((*input)->attrs.nhwc)
+      return true;
+  return false;
+}
+
 static void require_real(const wick_scope *scope, const wick_pt2_arg *arg) {
   if (wick_scope_is_complex(scope, arg))
     WICK_REFUSE(scope,
@@ -74,7 +94,9 @@ static void bind_inputs(wick_scope *scope) {
                   input->name);
     if (input->role == WICK_PT2_USER) {
       require_real(scope, name);
-      wick_scope_bind(scope, name, wick_input(scope->b, input->name, wick_scope_type(scope, name)));
+      wick_node *node = wick_input(scope->b, input->name, wick_scope_type(scope, name));
+      node->attrs.nhwc = is_channels_last(scope, name);
+      wick_scope_bind(scope, name, node);
     } else {
       weights[i] = (wick_slot){.weight = input, .is_state = is_written(scope, i)};
       wick_map_put(&scope->slots, name->text, &weights[i]);
@@ -96,7 +118,9 @@ static void build_outputs(wick_scope *scope) {
     b->origin = value->origin;
     if (model->outputs[i].role == WICK_PT2_USER) {
       require_real(scope, arg);
-      wick_output(b, wick_format(b->ctx, "output_%zu", b->graph->outputs.count), value);
+      const char *name = wick_format(b->ctx, "output_%zu", b->graph->outputs.count);
+      wick_output(b, name, value)->attrs.nhwc =
+          is_channels_last(scope, arg) && has_nhwc_input(b->graph);
     } else { /* as by copy_() */
       wick_node *target =
           wick_scope_value(scope, &model->graph.inputs.items[model->outputs[i].mutated]);

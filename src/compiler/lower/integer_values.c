@@ -39,7 +39,7 @@ static bool all_users_take_integers(const wick_node *node, const bool *is_intege
 
 static bool has_integer_data(const wick_node *node, const bool *is_integer) {
   if (WICK_IS(node, put) && is_integer[node->in[0]->id])
-    return true;
+    return wick_quant_equal(node->in[0]->quant, node->quant);
   bool any = false;
   for (int i = 0; i < node->in_count; i++) {
     const wick_node *x = node->in[i];

@@ -148,6 +148,7 @@ static wick_node *call_partition(partitioner *p, const draft *d) {
       WICK_PUSH(p->b.ctx, &operands, argument(p, d->arguments.items[i]));
     }
   tosa->inputs = inputs;
+  wick_tosa_prune(tosa);
   if (p->graph->target->kind == WICK_TARGET_ETHOS_U)
     wick_guard_for_vela(tosa);
   wick_tosa_verify(p->b.ctx, tosa);

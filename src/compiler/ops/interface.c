@@ -22,8 +22,8 @@ static bool call_copy(wick_call *call, const wick_node *node) {
   return wick_call_kernel(call, "aten::clone.out", "vnr", node->in[0]);
 }
 
-const wick_op wick_op_input = {"input", 0, "name", WICK_PINNED, infer_declared};
-const wick_op wick_op_output = {"output", 1, "name", WICK_PINNED, infer_like_operand};
+const wick_op wick_op_input = {"input", 0, "name nhwc", WICK_PINNED, infer_declared};
+const wick_op wick_op_output = {"output", 1, "name nhwc", WICK_PINNED, infer_like_operand};
 const wick_op wick_op_constant = {"constant", 0, "name tensor", 0, infer_tensor};
 const wick_op wick_op_state = {"state", 0, "name tensor", 0, infer_tensor};
 const wick_op wick_op_write_back = {"write_back", 2, "", WICK_PINNED, infer_write_back};

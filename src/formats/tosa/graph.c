@@ -159,10 +159,14 @@ void wick_tosa_prune(wick_tosa_graph *graph) {
       if (needed[i] && (*input)->producer)
         needed[(*input)->producer->index] = true;
 
+  bool *is_input = WICK_NEW(graph->ctx, bool, graph->tensors.count);
+  WICK_EACH(input, graph->inputs)
+    is_input[(*input)->index] = true;
+
   size_t kept = 0;
   WICK_EACH(item, graph->tensors) {
     wick_tosa_tensor *tensor = *item;
-    if (tensor->producer && !needed[tensor->producer->index]) {
+    if (tensor->producer ? !needed[tensor->producer->index] : !is_input[tensor->index]) {
       wick_map_put(&graph->names, tensor->name, NULL);
       continue;
     }

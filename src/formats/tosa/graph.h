@@ -119,7 +119,8 @@ wick_tosa_tensor *wick_tosa_add(wick_tosa_graph *graph, wick_tosa_opcode opcode,
   wick_tosa_add(graph, opcode, attributes, dtype, shape, (wick_tosa_tensor *[]){__VA_ARGS__},      \
                 sizeof((wick_tosa_tensor *[]){__VA_ARGS__}) / sizeof(wick_tosa_tensor *))
 
-/* Drops the operators that no output depends on, and renumbers the rest. Inputs stay. */
+/* Drops the operators that no output depends on, and renumbers the rest. Inputs stay for as long
+ * as `inputs` lists them. */
 void wick_tosa_prune(wick_tosa_graph *graph);
 
 /* How elements are held in memory: int4 as one int8 each, int48 and shapes as int64. */
