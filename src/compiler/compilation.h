@@ -42,7 +42,7 @@ wick_graphs wick_load_graphs(wick_context *ctx, const char *path, wick_strings i
 const wick_pass *const *wick_pipeline_for(const wick_target *target);
 
 /* Partitions a placed and quantized graph, which stays as it is, and compiles the partitions. Only
- * the final plan leaves files in the folder to keep. */
+ * the final plan is fitted to memory, and leaves files in the folder to keep. */
 wick_plan wick_make_plan(const wick_compilation *c, wick_context *ctx, const wick_graph *graph,
                          bool is_final);
 
