@@ -7,7 +7,7 @@ SEEDS ?= 0:2000
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build demo test conformance sweep operator-table bench host-speed lint format clean
+.PHONY: build demo test conformance sweep operator-table bench host-speed emulator-speed lint format clean
 
 build:
 	@scripts/setup build
@@ -48,6 +48,10 @@ bench: build
 host-speed: build
 	@scripts/setup oracles
 	PYTHONPATH=tests/conformance $(ORACLES) bench/host_speed.py $(OPTIONS)
+
+emulator-speed: build
+	@scripts/setup oracles
+	PYTHONPATH=tests/conformance $(ORACLES) bench/emulator_speed.py $(OPTIONS)
 
 lint:
 	@scripts/setup build test lint

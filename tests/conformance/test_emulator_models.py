@@ -1,14 +1,14 @@
 """Wick's own programs on the emulator, on every size of U55 and U65."""
 
-from functools import partial
-
 import pytest
-from harness import reference
+from harness import checks
 from harness.cli import U55, U85, compile_model, wick
 from harness.metrics import assert_identical
-from harness.model import Model
+from harness.model import DIALECTS, Model
 from harness.paths import ROOT, shared
 from npu.vela import setups_for
+from operators import suite
+from random_graphs import random_model
 
 # The one that is left out cannot be compiled for an NPU, by design.
 FOLDERS = [
@@ -17,22 +17,46 @@ FOLDERS = [
     for folder in sorted(shared(kind).iterdir())
     if folder.is_dir() and folder.name != "int64-buffer-too-large"
 ]
+FAMILIES = list(dict.fromkeys(case.family for case in suite.all_cases()))
 DIGITS = Model(ROOT / "examples" / "digits")
 
 
-@pytest.mark.parametrize("name", FOLDERS)
-def test_every_size_equals_the_reference_model(name, thorough, tmp_path):
-    model, expected = Model(shared(name)), {}
-    for setup in setups_for(name, thorough):
+def check_setups(model, setups, folder):
+    expected = {}
+    for setup in setups:
         options = ["--memory-mode", setup.memory_mode]
         options += ["--vela-flag=--optimise=Size"] * setup.least_sram
-        program = compile_model(model, setup.accelerator, tmp_path, *options)
+        program = compile_model(model, setup.accelerator, folder, *options)
         tosa = tuple(path.read_bytes() for path in program.partitions)
         if tosa not in expected:
-            twin = compile_model(model, setup.accelerator, tmp_path, *options, "--delegate", "tosa")
+            twin, expected[tosa] = checks.check_quantized(
+                model, setup.accelerator, folder, *options, decibels=None
+            )
             assert tosa == tuple(path.read_bytes() for path in twin.partitions)
-            expected[tosa] = model.feed(partial(reference.run_program, twin.path))
         assert_identical(expected[tosa], program.run(model.input), f"the emulator for {setup}")
+
+
+def in_turn(name, index, thorough):
+    """One size after another, or all of them."""
+    setups = setups_for(name)
+    return setups if thorough else [setups[index % len(setups)]]
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_shared_model(name, thorough, tmp_path):
+    check_setups(Model(shared(name)), setups_for(name, thorough), tmp_path)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_operators(family, thorough, tmp_path):
+    setups = in_turn(family, FAMILIES.index(family), thorough)
+    check_setups(suite.family_model(family, "default"), setups, tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_layers(seed, thorough, tmp_path):
+    model = random_model("layers", seed, DIALECTS[seed % 2])
+    check_setups(model, in_turn(str(seed), seed, thorough), tmp_path)
 
 
 @pytest.mark.parametrize("name", ["cases/streaming-conv-state", "cases/state-read-later"])

@@ -283,6 +283,9 @@ GUARDED = {
     "resize, new zero point": lambda g: g.rescale(
         g.resize(g.input(8, SHAPE), "NEAREST", (4, 2), -1, 1), 8, 1, (0, -9)
     ),
+    "padding of 128": lambda g: g.conv(
+        g.input(8, (1, 1, 200, 2)), g.weights((8, 1, 129, 2)), pad=(0, 0, 128, 0)
+    ),
     "dilation 3 in a cascade": _dilated_in_a_cascade,
 }
 

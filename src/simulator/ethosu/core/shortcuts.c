@@ -2,17 +2,26 @@
  * arithmetic.c, which defines them. */
 #include "simulator/ethosu/core/operation.h"
 
+/* Whether it leaves every value of 17 bits as it is. Vela's average of one pixel is just over 1. */
+static bool is_unit(wick_npu_scale scale) {
+  uint64_t one = UINT64_C(1) << scale.shift;
+  return scale.multiplier >= one && (scale.multiplier - one) << 17 < one;
+}
+
 /* Whether the output stage only adds back the IFM's zero point. */
 static bool passes_values_through(const wick_npu_operation *op) {
   int64_t levels = INT64_C(1) << 8 * wick_dtype_size(op->ofm.type);
   return op->ifm.type == op->ofm.type && op->ifm.zero_point == op->ofm.zero_point &&
-         !op->per_channel && op->scale.multiplier == UINT64_C(1) << op->scale.shift &&
-         !op->activation.table_kind &&
+         !op->per_channel && is_unit(op->scale) && !op->activation.table_kind &&
          (int64_t)op->activation.max - op->activation.min + 1 == levels;
 }
 
+static bool scales_nothing(const wick_npu_operation *op) {
+  return op->function == WICK_NPU_AVERAGE_POOL && is_unit(op->scale);
+}
+
 static bool has_tuned_output_stage(const wick_npu_operation *op) {
-  return !op->per_channel && op->scale.multiplier <= INT32_MAX &&
+  return !op->per_channel && (op->scale.multiplier <= INT32_MAX || scales_nothing(op)) &&
          (!op->activation.table_kind || wick_npu_output_stage(op).table);
 }
 
@@ -54,8 +63,9 @@ void wick_npu_run_tuned(const wick_npu_job *job) {
   const wick_npu_kernels *kernels = job->platform->kernels;
   size_t count = (size_t)(op->ofm.height * op->ofm.width) * (size_t)op->ofm.depth;
   wick_rescale rescale = wick_npu_output_stage(op);
-  rescale.multipliers = &(int32_t){(int32_t)op->scale.multiplier};
-  rescale.shifts = &(int8_t){(int8_t)op->scale.shift};
+  wick_npu_scale scale = scales_nothing(op) ? (wick_npu_scale){1, 0} : op->scale;
+  rescale.multipliers = &(int32_t){(int32_t)scale.multiplier};
+  rescale.shifts = &(int8_t){(int8_t)scale.shift};
 
   if (op->shortcut == WICK_NPU_TUNED_MAX_POOL) {
     kernels->max_pool(op->window, op->ofm.depth,
