@@ -49,8 +49,9 @@ typedef struct wick_compile_options {
   bool no_fallback;
   bool no_reinplace;
   bool report_html;
-  bool no_cache; /* run Vela even if its result is cached */
-  bool verify;   /* run the NPU binary against its TOSA */
+  bool layer_errors; /* measure each layer's error for the report, as `report_html` does */
+  bool no_cache;     /* run Vela even if its result is cached */
+  bool verify;       /* run the NPU binary against its TOSA */
   int threads;
   const char *vela; /* the `vela` program, or a Python that has it; NULL to search */
 } wick_compile_options;

@@ -1,5 +1,7 @@
 #include "wick/compile.h"
 
+#include <string.h>
+
 #include "api/session.h"
 #include "compiler/report/report.h"
 
@@ -9,6 +11,10 @@ typedef struct request {
   wick_compiled *result;
 } request;
 
+static const char *keep(wick_context *results, const char *text) {
+  return wick_duplicate(results, text, strlen(text) + 1);
+}
+
 static void compile(wick_context *results, wick_context *scratch, void *argument) {
   const request *r = argument;
   if (!r->model_path || !r->options || !r->result)
@@ -16,11 +22,13 @@ static void compile(wick_context *results, wick_context *scratch, void *argument
   wick_compilation c = {scratch, r->model_path, r->options};
   wick_run_compiler(&c);
   wick_bytes program = c.emitted.program;
+  wick_findings found = wick_gather_findings(scratch, &c);
+  json_t *report = wick_report_document(scratch, &found);
   *r->result = (wick_compiled){
       .program = wick_duplicate(results, program.data, program.size),
       .program_size = program.size,
-      .summary = wick_summary_text(results, &c),
-      .report = wick_report_json(results, &c),
+      .summary = keep(results, wick_summary_text(scratch, &found)),
+      .report = keep(results, wick_report_text(scratch, report, true)),
       .timings = wick_timings_text(results, &c),
   };
 }

@@ -191,7 +191,7 @@ const char *wick_origin_text(wick_context *ctx, const wick_origin *origin) {
                origin->node);
   else
     wick_print(&text, "node '%s'", origin && origin->node ? origin->node : "?");
-  return wick_text_string(&text);
+  return wick_printable(ctx, wick_text_string(&text));
 }
 
 static const char *locate(wick_context *ctx, const wick_origin *origin, const char *message) {

@@ -58,6 +58,54 @@ const char *wick_substring(wick_context *ctx, const char *start, size_t length) 
   return wick_text_string(&text);
 }
 
+static bool is_printable(uint32_t code) {
+  static const uint32_t unprintable[][2] = {
+      {0, 0x1f},        {0x7f, 0x9f},     /* controls */
+      {0x2028, 0x202e}, {0x2066, 0x2069}, /* line breaks, and changes of direction */
+      {0xd800, 0xdfff}, {0x110000, UINT32_MAX},
+  };
+  for (size_t i = 0; i < WICK_COUNT(unprintable); i++)
+    if (unprintable[i][0] <= code && code <= unprintable[i][1])
+      return false;
+  return true;
+}
+
+/* The length of the first character, or 0 if it is malformed or not printable. */
+static size_t printable_character(const unsigned char *at) {
+  static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
+  if (at[0] < 0x80)
+    return is_printable(at[0]);
+  if (at[0] < 0xc0 || at[0] >= 0xf8)
+    return 0;
+  size_t length = at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
+  uint32_t code = at[0] & (0x7fU >> length);
+  for (size_t i = 1; i < length; i++) {
+    if ((at[i] & 0xc0) != 0x80)
+      return 0;
+    code = code << 6 | (at[i] & 0x3f);
+  }
+  return code >= least_code[length] && is_printable(code) ? length : 0;
+}
+
+size_t wick_printable_length(const char *text) {
+  size_t length = 0;
+  for (size_t step; (step = printable_character((const unsigned char *)text + length));)
+    length += step;
+  return length;
+}
+
+const char *wick_printable(wick_context *ctx, const char *text) {
+  wick_text shown = {ctx};
+  while (*text) {
+    size_t length = wick_printable_length(text);
+    wick_append(&shown, text, length);
+    text += length;
+    if (*text)
+      wick_print(&shown, "\\x%02x", (unsigned char)*text++);
+  }
+  return wick_text_string(&shown);
+}
+
 bool wick_same(const char *a, const char *b) {
   return a && b && strcmp(a, b) == 0;
 }

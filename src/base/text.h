@@ -19,6 +19,12 @@ const char *wick_format(wick_context *ctx, const char *format, ...) WICK_PRINTF(
 const char *wick_vformat(wick_context *ctx, const char *format, va_list arguments);
 const char *wick_substring(wick_context *ctx, const char *start, size_t length);
 
+/* The length of the longest start of `text` that a terminal shows as it is: UTF-8 with no control
+ * character, and nothing that reorders a line. */
+size_t wick_printable_length(const char *text);
+/* With every other byte spelled as "\x1b". For names that come from a file. */
+const char *wick_printable(wick_context *ctx, const char *text);
+
 bool wick_same(const char *a, const char *b);
 bool wick_starts_with(const char *text, const char *prefix);
 bool wick_ends_with(const char *text, const char *suffix);

@@ -115,6 +115,7 @@ static void run(cli_state *cli, const void *parsed) {
       wick_fail(cli->ctx, WICK_BAD_OPTION, "--report and -o both name '%s'; change one", path);
     check_destination(cli->ctx, given, path);
     request.report_html |= is_page(path);
+    request.layer_errors = true;
   }
 
   wick_compiled compiled = {0};

@@ -30,13 +30,28 @@ static void clear_progress(cli_state *cli) {
   cli->progress_shown = false;
 }
 
+/* A message may quote a file, which must not get to command the terminal. */
+static void show_lines(const char *prefix, const char *text) {
+  fputs(prefix, stderr);
+  while (*text) {
+    size_t length = wick_printable_length(text);
+    fwrite(text, 1, length, stderr);
+    text += length;
+    if (*text == '\n' || *text == '\t')
+      fputc(*text++, stderr);
+    else if (*text)
+      fprintf(stderr, "\\x%02x", (unsigned char)*text++);
+  }
+  fputc('\n', stderr);
+}
+
 static void show_message(void *user, wick_severity severity, const char *text) {
   cli_state *cli = user;
   if (severity == WICK_DETAIL && !cli->verbose)
     return;
   clear_progress(cli);
   if (severity != WICK_PROGRESS) {
-    fprintf(stderr, "%s%s\n", severity == WICK_WARNING ? "wick: warning: " : "", text);
+    show_lines(severity == WICK_WARNING ? "wick: warning: " : "", text);
   } else if (cli->on_terminal && text[0]) {
     fprintf(stderr, "%.*s", PROGRESS_WIDTH, text);
     cli->progress_shown = true;
@@ -106,7 +121,7 @@ int main(int argc, char **argv) {
   clear_progress(cli);
   if (status != WICK_OK) {
     fflush(stdout);
-    fprintf(stderr, "wick: error: %s\n", ready ? wick_failure(cli->ctx) : "out of memory");
+    show_lines("wick: error: ", ready ? wick_failure(cli->ctx) : "out of memory");
   }
   wick_close(cli->session);
   wick_context_destroy(cli->ctx);

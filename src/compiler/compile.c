@@ -31,13 +31,6 @@ static void import(wick_compilation *c) {
   wick_shape_interface(c);
 }
 
-static void refuse_fallbacks(const wick_compilation *c) {
-  const char *fallbacks = wick_fallbacks_text(c->ctx, c->graph);
-  if (fallbacks[0])
-    wick_fail(c->ctx, WICK_NOT_MET, "--no-fallback was given, but these would run on the CPU:\n%s",
-              fallbacks);
-}
-
 static bool needs_scales(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
     for (int i = -1; i < node->in_count && (wick_is_on_npu(node) || node->integer_io); i++)
@@ -89,7 +82,7 @@ void wick_run_compiler(wick_compilation *c) {
 
   wick_run_pipeline(c->graph, wick_pipeline_for(&c->target));
   if (c->options->no_fallback)
-    refuse_fallbacks(c);
+    wick_refuse_fallbacks(c->ctx, c->graph);
   end_stage(c, "passes");
 
   if (wick_is_quantized_target(&c->target) && needs_scales(c->graph) && !keeps_given_scales(c)) {
@@ -98,6 +91,9 @@ void wick_run_compiler(wick_compilation *c) {
     wick_choose_scales(c->graph, c->calibration, 8);
     end_stage(c, "quantize");
   }
+
+  if (c->options->no_fallback) /* again, since the quantizer may leave a join in float */
+    wick_refuse_fallbacks(c->ctx, c->graph);
 
   c->plan = wick_make_plan(c, c->ctx, c->graph, true);
   end_stage(c, c->vela ? "lower, Vela" : "lower");

@@ -190,5 +190,6 @@ wick_emitted wick_emit(wick_context *ctx, const wick_graph *graph,
   };
   emit_state(&e, schedule.state);
   emit_steps(&e, &schedule);
-  return (wick_emitted){wick_pte_write(&e.pte), plan};
+  wick_bytes program = wick_pte_write(&e.pte);
+  return (wick_emitted){program, plan, e.pte.metadata};
 }

@@ -45,6 +45,7 @@ typedef struct wick_memory_plan {
 typedef struct wick_emitted {
   wick_bytes program;
   wick_memory_plan memory;
+  wick_pte_metadata metadata; /* as the program holds it */
 } wick_emitted;
 
 /* The graph has a target and has been expanded for the CPU; it is not changed.

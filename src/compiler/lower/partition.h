@@ -27,6 +27,8 @@ wick_plan wick_partition_graph(wick_context *ctx, const wick_graph *graph);
 /* Whether a node is an operator, rather than a constant or part of the interface. */
 bool wick_computes(const wick_node *node);
 bool wick_is_on_npu(const wick_node *node);
+/* The `fallback` of a node that the NPU could take, but that is not worth the trip. */
+extern const char wick_follows_neighbours[];
 
 /* The integers that the caller sees of an input or output with `integer_io`. */
 wick_quant wick_exposed_quant(const wick_node *port);

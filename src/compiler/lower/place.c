@@ -3,6 +3,8 @@
 #include "compiler/lower/partition.h"
 #include "compiler/passes/pass.h"
 
+const char wick_follows_neighbours[] = "it only moves data for its neighbours on the CPU";
+
 bool wick_computes(const wick_node *node) {
   return node->in_count > 0 && !wick_has(node, WICK_PINNED);
 }
@@ -53,7 +55,7 @@ static void place(wick_graph *graph) {
     island found = explore(scratch, node, seen);
     if (!found.has_arithmetic && (found.borders_cpu || !found.copies))
       WICK_EACH(member, found.members)
-        (*member)->fallback = "it only moves data for its neighbours on the CPU; it follows them";
+        (*member)->fallback = wick_follows_neighbours;
   }
   wick_context_destroy(scratch);
 }

@@ -1,0 +1,42 @@
+/* What runs on the CPU although the target has an NPU, in the terms of the user's model. */
+#ifndef WICK_REPORT_FALLBACKS_H
+#define WICK_REPORT_FALLBACKS_H
+
+#include "compiler/ir/graph.h"
+
+/* From the most pressing to the least. */
+typedef enum wick_fallback_kind {
+  WICK_BREAKS_LIMIT,
+  WICK_WRITES_STATE,
+  WICK_CASTS_INT64,
+  WICK_KEEPS_ACCURACY,
+  WICK_FOLLOWS,
+  WICK_FALLBACK_KINDS
+} wick_fallback_kind;
+
+typedef struct wick_fallback {
+  wick_fallback_kind kind;
+  wick_nodes nodes; /* all that the PyTorch operator leaves on the CPU for this reason */
+  const wick_origin *origin;
+  const char *op, *reason;
+  const char *cause, *cure; /* the two halves of `reason`; the second may be empty */
+} wick_fallback;
+
+typedef WICK_LIST(wick_fallback) wick_fallbacks;
+
+/* Whether a node takes any time to run. A reshape does not. */
+bool wick_does_work(const wick_node *node);
+/* PyTorch's name for the operator that a node came from, or else the node's own. */
+const char *wick_source_op(const wick_node *node);
+/* Equal for the nodes that came from one call of an operator. */
+const char *wick_operator_key(wick_context *ctx, const wick_node *node);
+
+/* In the graph's order. */
+wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph);
+const char *wick_fallback_kind_name(wick_fallback_kind kind);
+/* For a terminal, with those that are alike in groups. Empty if there are none. */
+const char *wick_fallbacks_text(wick_context *ctx, wick_fallbacks fallbacks);
+/* For --no-fallback: fails if there is one, of whatever kind. */
+void wick_refuse_fallbacks(wick_context *ctx, const wick_graph *graph);
+
+#endif
