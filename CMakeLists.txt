@@ -51,12 +51,23 @@ file(CONFIGURE OUTPUT generated/wick_build.h CONTENT [[
 ]] @ONLY)
 include_directories(${PROJECT_BINARY_DIR}/generated)
 
-# The script that runs Vela is part of the library, as a list of bytes.
-set(vela_worker src/compiler/targets/vela_worker.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${vela_worker})
-file(READ ${vela_worker} worker_bytes HEX)
-string(REGEX REPLACE "(..)" "0x\\1," worker_bytes "${worker_bytes}")
-file(CONFIGURE OUTPUT generated/vela_worker.inc CONTENT "@worker_bytes@\n" @ONLY)
+# Writes NAME.inc, the bytes of the given files as a C initializer.
+function(wick_embed name)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  foreach(path ${ARGN})
+    file(READ ${path} part HEX)
+    string(APPEND bytes ${part})
+  endforeach()
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${bytes}")
+  file(CONFIGURE OUTPUT generated/${name}.inc CONTENT "@bytes@\n" @ONLY)
+endfunction()
+
+# The script that runs Vela is part of the library, and so is the report's page.
+wick_embed(vela_worker src/compiler/targets/vela_worker.py)
+set(page src/compiler/report/page)
+wick_embed(page.html ${page}/page.html)
+wick_embed(page.css ${page}/page.css)
+wick_embed(page.js ${page}/common.js ${page}/graph.js ${page}/charts.js ${page}/sections.js)
 
 # So are the files that `wick bundle` writes.
 file(GLOB_RECURSE bundled CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}

@@ -29,6 +29,8 @@ static void compile(wick_context *results, wick_context *scratch, void *argument
       .program_size = program.size,
       .summary = keep(results, wick_summary_text(scratch, &found)),
       .report = keep(results, wick_report_text(scratch, report, true)),
+      .report_html =
+          r->options->report_html ? keep(results, wick_report_page(scratch, &found, report)) : NULL,
       .timings = wick_timings_text(results, &c),
   };
 }

@@ -49,6 +49,17 @@ static void permutes_and_widens_half_floats(wick_context *ctx) {
   assert_memory_equal(wick_tensor_cast(ctx, turned, WICK_F32).data, expected, sizeof expected);
 }
 
+static void a_name_cannot_command_the_terminal(wick_context *ctx) {
+  const char *plain = "\xc3\xa9\xe5\xb1\xa4\xf0\x9f\x94\xa5 <b>";
+  assert_string_equal(wick_printable(ctx, plain), plain);
+  assert_string_equal(wick_printable(ctx, "a\033[2J\n\x7f"), "a\\x1b[2J\\x0a\\x7f");
+  /* An 8-bit escape, a change of direction, an overlong form and a cut character. */
+  assert_string_equal(wick_printable(ctx, "\xc2\x9b"), "\\xc2\\x9b");
+  assert_string_equal(wick_printable(ctx, (char[]){'\xe2', '\x80', '\xae', 0}), "\\xe2\\x80\\xae");
+  assert_string_equal(wick_printable(ctx, "\xc1\x81"), "\\xc1\\x81");
+  assert_string_equal(wick_printable(ctx, "\xe5\xb1"), "\\xe5\\xb1");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(destroying_a_context_releases_its_children),
@@ -56,6 +67,7 @@ int main(void) {
                  "model.py:41: layer 'stem' (conv2d_3): axis 0 is dynamic"),
       TEST_FAILS(an_overflowing_size_fails, "out of memory"),
       TEST(lists_and_maps_keep_items_as_they_grow),
+      TEST(a_name_cannot_command_the_terminal),
       TEST(permutes_and_widens_half_floats),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

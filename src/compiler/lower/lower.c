@@ -30,14 +30,14 @@ static const char *broken_type_limit(wick_context *ctx, wick_type type) {
 
 const char *wick_broken_limit(wick_context *ctx, const wick_target *target, const wick_node *node) {
   const wick_lowering *lowering = wick_lowering_of(node->op);
+  if (!lowering)
+    return wick_format(ctx, "%s has no %s; compute it outside the model, or from other operators",
+                       target->name, node->op->name);
   const char *broken = wick_has(node, WICK_TUPLE) ? NULL : broken_type_limit(ctx, node->type);
   for (int i = 0; i < node->in_count && !broken; i++)
     broken = broken_type_limit(ctx, node->in[i]->type);
   if (broken)
     return broken;
-  if (!lowering)
-    return wick_format(ctx, "%s has no %s; compute it outside the model, or from other operators",
-                       target->name, node->op->name);
   return lowering->limit ? lowering->limit(ctx, target, node) : NULL;
 }
 

@@ -86,44 +86,41 @@ const char *wick_operator_key(wick_context *ctx, const wick_node *node) {
   return wick_format(ctx, "%p", node->origin ? (const void *)node->origin : (const void *)node);
 }
 
-/* By operator: the node that takes its lesser nodes to the CPU, such as a write's indexing. */
-static wick_map find_leaders(wick_context *ctx, const wick_graph *graph) {
-  wick_map leaders = {ctx};
-  WICK_EACH_NODE(node, graph)
-    if (node->fallback && wick_does_work(node)) {
-      wick_fallback_kind kind = kind_of(ctx, graph, node);
-      const char *key = wick_operator_key(ctx, node);
-      if (kind == WICK_WRITES_STATE || (kind == WICK_BREAKS_LIMIT && !wick_map_get(&leaders, key)))
-        wick_map_put(&leaders, key, node);
+/* The nodes that an operator leaves on the CPU share its most pressing reason. */
+static wick_fallback explain(wick_context *ctx, const wick_graph *graph, wick_nodes nodes) {
+  const wick_node *cause = nodes.items[0];
+  wick_fallback_kind kind = WICK_FOLLOWS;
+  WICK_EACH(node, nodes) {
+    wick_fallback_kind own = kind_of(ctx, graph, *node);
+    /* The arithmetic on a write's indices is part of the write. */
+    if (kind != WICK_WRITES_STATE && (own < kind || own == WICK_WRITES_STATE)) {
+      cause = *node;
+      kind = own;
     }
-  return leaders;
+  }
+  wick_fallback fallback = describe(ctx, cause, kind);
+  fallback.nodes = nodes;
+  return fallback;
 }
 
 wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph) {
-  wick_map leaders = find_leaders(ctx, graph), known = {ctx};
-  WICK_LIST(wick_fallback *) found = {0};
+  WICK_LIST(wick_nodes *) operators = {0};
+  wick_map known = {ctx};
   WICK_EACH_NODE(node, graph) {
     if (!node->fallback || !wick_does_work(node))
       continue;
     const char *key = wick_operator_key(ctx, node);
-    const wick_node *leader = wick_map_get(&leaders, key);
-    bool is_led =
-        leader && (writes_state(leader) || kind_of(ctx, graph, node) != WICK_BREAKS_LIMIT);
-    const wick_node *cause = is_led ? leader : node;
-    wick_fallback_kind kind = kind_of(ctx, graph, cause);
-    key = wick_format(ctx, "%s %d %s", key, (int)kind, cause->fallback);
-    wick_fallback *entry = wick_map_get(&known, key);
-    if (!entry) {
-      entry = WICK_NEW(ctx, wick_fallback, 1);
-      *entry = describe(ctx, cause, kind);
-      wick_map_put(&known, key, entry);
-      WICK_PUSH(ctx, &found, entry);
+    wick_nodes *nodes = wick_map_get(&known, key);
+    if (!nodes) {
+      nodes = WICK_NEW(ctx, wick_nodes, 1);
+      wick_map_put(&known, key, nodes);
+      WICK_PUSH(ctx, &operators, nodes);
     }
-    WICK_PUSH(ctx, &entry->nodes, node);
+    WICK_PUSH(ctx, nodes, node);
   }
   wick_fallbacks fallbacks = {0};
-  WICK_EACH(entry, found)
-    WICK_PUSH(ctx, &fallbacks, **entry);
+  WICK_EACH(nodes, operators)
+    WICK_PUSH(ctx, &fallbacks, explain(ctx, graph, **nodes));
   return fallbacks;
 }
 

@@ -16,7 +16,7 @@ typedef enum wick_fallback_kind {
 
 typedef struct wick_fallback {
   wick_fallback_kind kind;
-  wick_nodes nodes; /* all that the PyTorch operator leaves on the CPU for this reason */
+  wick_nodes nodes; /* all that the PyTorch operator leaves on the CPU */
   const wick_origin *origin;
   const char *op, *reason;
   const char *cause, *cure; /* the two halves of `reason`; the second may be empty */
@@ -31,7 +31,7 @@ const char *wick_source_op(const wick_node *node);
 /* Equal for the nodes that came from one call of an operator. */
 const char *wick_operator_key(wick_context *ctx, const wick_node *node);
 
-/* In the graph's order. */
+/* One for each call of a PyTorch operator, in the graph's order. */
 wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph);
 const char *wick_fallback_kind_name(wick_fallback_kind kind);
 /* For a terminal, with those that are alike in groups. Empty if there are none. */

@@ -1,6 +1,7 @@
 /* Takes Vela's figures and the memory plan back to the layers of the PyTorch model. */
 #include "base/map.h"
 #include "base/text.h"
+#include "compiler/memory.h"
 #include "compiler/ops/ops.h"
 #include "compiler/report/report.h"
 
@@ -20,13 +21,19 @@ wick_npu_totals wick_total_npu(const wick_plan *plan) {
   return total;
 }
 
-/* PyTorch's operators, each of which may have become many nodes. */
-static size_t count_operators(wick_context *ctx, const wick_graph *graph) {
+/* Calls of PyTorch's operators, each of which may have become many nodes. One that falls back in
+ * part is not counted again here. */
+static size_t count_operators(wick_context *ctx, const wick_graph *graph,
+                              wick_fallbacks fallbacks) {
   wick_map seen = {ctx};
+  WICK_EACH(fallback, fallbacks)
+    if (fallback->kind != WICK_CASTS_INT64)
+      wick_map_put(&seen, wick_operator_key(ctx, fallback->nodes.items[0]), fallback);
+  size_t on_cpu = seen.count;
   WICK_EACH_NODE(node, graph)
     if (wick_does_work(node) && !node->fallback)
       wick_map_put(&seen, wick_operator_key(ctx, node), node);
-  return seen.count;
+  return seen.count - on_cpu;
 }
 
 static size_t count_conversions(const wick_graph *host) {
@@ -105,7 +112,7 @@ static void total_layers(wick_context *ctx, wick_findings *found) {
 
 wick_findings wick_gather_findings(wick_context *ctx, const wick_compilation *c) {
   wick_findings found = {c, wick_find_fallbacks(ctx, c->graph), .npu = wick_total_npu(&c->plan)};
-  size_t placed = count_operators(ctx, c->graph);
+  size_t placed = count_operators(ctx, c->graph, found.fallbacks);
   if (c->target.kind == WICK_TARGET_CPU) {
     found.cpu_operators = placed;
   } else {
@@ -119,8 +126,7 @@ wick_findings wick_gather_findings(wick_context *ctx, const wick_compilation *c)
       found.fast_scratch_bytes =
           WICK_MAX(found.fast_scratch_bytes, partition->vela->fast_scratch_bytes);
     }
-  found.sram_bytes = (int64_t)c->emitted.memory.arena_bytes + found.fast_scratch_bytes +
-                     (found.npu.scratch_in_sram ? found.scratch_bytes : 0);
+  found.sram_bytes = (int64_t)wick_sram_bytes(&c->plan, &c->emitted.memory);
   trace_timeline(ctx, &found);
   total_layers(ctx, &found);
   return found;

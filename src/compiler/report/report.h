@@ -52,6 +52,7 @@ const char *wick_report_text(wick_context *ctx, const json_t *document, bool ind
 void wick_describe_origin(wick_context *ctx, json_t *object, const char *op,
                           const wick_origin *origin);
 
-const char *wick_report_page(wick_context *ctx, const wick_findings *found);
+/* `report` is the document of the same findings. */
+const char *wick_report_page(wick_context *ctx, const wick_findings *found, json_t *report);
 
 #endif

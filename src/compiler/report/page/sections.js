@@ -1,0 +1,143 @@
+// The headline figures and the lists, and then the page as a whole.
+
+const PLACES_AT_ONCE = 4;
+const GROUPS_AT_ONCE = 20;
+// From the most pressing to the least.
+const fallbackKinds = {
+  limit: "falls back",
+  state_write: "by design, to write into state",
+  int64_cast: "by design, to convert int64",
+  accuracy: "by design, for accuracy",
+  follows: "follows its neighbours",
+};
+
+function showHeader() {
+  document.title = `${model} on ${report.target}`;
+  show("model", model);
+  const settings = [report.target, report.system_config, report.memory_mode];
+  show("target", settings.filter(Boolean).join(" · "));
+  const vela = ` and Vela ${report.vela_version}. Cycles are Vela's estimates, not measurements`;
+  show("versions", `Compiled by Wick ${report.wick_version}${report.vela_version ? vela : ""}.`);
+}
+
+function showFigures() {
+  const { operators, npu, memory, accuracy } = report;
+  const figure = (title, value, note) =>
+    html("div", "figure", html("p", {}, title), html("strong", {}, value), html("p", {}, note));
+  const inked = (ink, count) =>
+    html("span", count ? `${ink} inked` : "muted", `${grouped(count)} ${placeNames[ink]}`);
+  const parts = [
+    ["scratch", memory.scratch_in_sram && memory.scratch_bytes],
+    ["fast scratch", memory.fast_scratch_bytes],
+    ["arena", memory.arena_bytes],
+  ].filter(([, size]) => size).map(([name, size]) => `${name} ${bytes(size)}`);
+  const budget = memory.sram_budget ? `, of ${bytes(memory.sram_budget)}` : "";
+  const onlyCpu = report.target === "cpu";
+  show("figures",
+    figure("Operators",
+      [!onlyCpu && inked("npu", operators.npu), !onlyCpu && " · ", inked("cpu", operators.cpu)],
+      !onlyCpu && counted(npu.partitions, "partition")),
+    npu.cycles && figure("NPU time, estimated", `${Number(npu.milliseconds.toPrecision(3))} ms`,
+      `${grouped(npu.cycles)} cycles at ${npu.clock_hz / 1e6} MHz`),
+    figure((isEthosU ? "SRAM" : "RAM") + budget, bytes(memory.sram_bytes), parts.join(" + ")),
+    memory.scratch_bytes && !memory.scratch_in_sram &&
+      figure("Other RAM", bytes(memory.scratch_bytes), "NPU scratch"),
+    figure("Program", bytes(memory.program_bytes), `${grouped(memory.program_bytes)} bytes`),
+    accuracy && figure("SQNR against float", decibels(accuracy.sqnr),
+      counted(accuracy.samples, accuracy.held_out ? "held-out sample" : "calibration sample")));
+}
+
+// `depth` is how many parts of a module's path tell groups apart; 0 keeps every layer.
+function groupLayers(depth) {
+  if (depth === 0)
+    return report.layers.map((layer) =>
+      ({ name: describeLayer(layer) || "(unknown)", cycles: layer.cycles, first: layer }));
+  const prefix = (layer) => layer.module.split(".").slice(0, depth).join(".") || "(top level)";
+  return groupBy(report.layers, prefix).map((layers) => ({
+    name: prefix(layers[0]),
+    cycles: layers.reduce((sum, layer) => sum + layer.cycles, 0),
+    first: layers[0],
+  }));
+}
+
+function listCycles() {
+  const groups = groupLayers(Number(byId("depth").value));
+  if (byId("order").value === "cycles") groups.sort((a, b) => b.cycles - a.cycles);
+  const most = largest(groups.map((group) => group.cycles));
+  const bar = (group) =>
+    html("div", { class: "bar", style: `width: ${percent(group.cycles / most)}` });
+  show("cycles", table([
+    { title: "Layer", cell: (group) => group.name },
+    { title: "", cell: bar, width: "26%" },
+    { title: "Cycles", cell: (group) => grouped(group.cycles), width: "90px", numeric: true },
+    { title: "Share", cell: shareOfCycles, width: "60px", numeric: true },
+  ], groups, (group) => revealLayer(group.first)));
+}
+
+function showCycles() {
+  if (!report.layers.length) {
+    byId("depth").hidden = byId("order").hidden = true;
+    show("cycles", empty("Vela estimates cycles only for what runs on an Ethos-U."));
+    return;
+  }
+  const deepest = largest(report.layers.map((layer) => layer.module.split(".").length));
+  const option = (_, depth) =>
+    html("option", { value: depth }, depth ? `Modules, ${depth} deep` : "Every layer");
+  show("depth", Array.from({ length: deepest + 1 }, option));
+  byId("depth").onchange = byId("order").onchange = listCycles;
+  listCycles();
+}
+
+function describeFallbacks(alike) {
+  const [{ op, kind }] = alike;
+  const place = (fallback) => {
+    const reveal = () => revealNode((node) => report.cpu_ops[node.fallback] === fallback);
+    const name = [fallback.module, fallback.source].filter(Boolean).join(" · ") || "In the graph";
+    return html("div", {}, html("button", { type: "button", onclick: reveal }, name),
+      fallback.code && html("pre", {}, fallback.code));
+  };
+  const places = html("div");
+  const more = appendInParts(places, alike, place, PLACES_AT_ONCE);
+  const times = alike.length > 1 ? `, ${grouped(alike.length)} times` : "";
+  return html("div", `fallback ${kind === "limit" ? "cpu" : "port"}`,
+    html("p", {}, html("strong", "inked", op),
+      html("span", "muted", ` ${fallbackKinds[kind]}${times}`)),
+    explainFallback(alike[0]), places, more);
+}
+
+function showFallbacks() {
+  if (!report.cpu_ops.length) {
+    const text = report.target === "cpu" ? "Everything: this target has no NPU." : "No operator.";
+    const { conversions } = report.operators;
+    const rest = ` The CPU only makes ${counted(conversions, "conversion")} of floats.`;
+    show("fallbacks", empty(text + (conversions ? rest : "")));
+    return;
+  }
+  const rank = ([fallback]) => Object.keys(fallbackKinds).indexOf(fallback.kind);
+  const groups = groupBy(report.cpu_ops, ({ kind, op, reason }) => `${kind} ${op} ${reason}`);
+  const list = html("div");
+  groups.sort((a, b) => rank(a) - rank(b));
+  show("fallbacks", list, appendInParts(list, groups, describeFallbacks, GROUPS_AT_ONCE));
+}
+
+function showPorts() {
+  const roles = { Input: report.inputs, Output: report.outputs, State: report.state };
+  const ports = Object.entries(roles)
+    .flatMap(([role, list]) => list.map((port) => ({ role, ...port })));
+  show("ports", table([
+    { title: "Role", cell: (port) => port.role, width: "80px" },
+    { title: "Name", cell: (port) => port.name },
+    { title: "Type", cell: (port) => `${port.dtype}<${port.shape.join("x")}>` },
+    { title: "Scale", cell: (port) => port.scale?.toString(), numeric: true },
+    { title: "Zero point", cell: (port) => port.zero_point?.toString(), numeric: true },
+  ], ports));
+}
+
+showHeader();
+showFigures();
+showGraph();
+showCycles();
+showMemory();
+showFallbacks();
+showError();
+showPorts();
