@@ -41,6 +41,9 @@ wick_graphs wick_load_graphs(wick_context *ctx, const char *path, wick_strings i
 /* The passes that take a functional graph to the form in which `target` wants it. */
 const wick_pass *const *wick_pipeline_for(const wick_target *target);
 
+/* Lets Vela choose among forms of a layer that give the same integers, and notes the choice. */
+void wick_tune(const wick_compilation *c, wick_graph *graph);
+
 /* Partitions a placed and quantized graph, which stays as it is, and compiles the partitions. Only
  * the final plan is fitted to memory, and leaves files in the folder to keep. */
 wick_plan wick_make_plan(const wick_compilation *c, wick_context *ctx, const wick_graph *graph,

@@ -95,6 +95,11 @@ void wick_run_compiler(wick_compilation *c) {
   if (c->options->no_fallback) /* again, since the quantizer may leave a join in float */
     wick_refuse_fallbacks(c->ctx, c->graph);
 
+  if (c->vela && !wick_same(c->options->effort, "fast")) {
+    wick_tune(c, c->graph);
+    end_stage(c, "tune");
+  }
+
   c->plan = wick_make_plan(c, c->ctx, c->graph, true);
   end_stage(c, c->vela ? "lower, Vela" : "lower");
 

@@ -95,6 +95,8 @@ static void bind_inputs(wick_scope *scope) {
     if (input->role == WICK_PT2_USER) {
       require_real(scope, name);
       wick_node *node = wick_input(scope->b, input->name, wick_scope_type(scope, name));
+      node->origin =
+          wick_duplicate(scope->b->ctx, &(wick_origin){input->name}, sizeof(wick_origin));
       node->attrs.nhwc = is_channels_last(scope, name);
       wick_scope_bind(scope, name, node);
     } else {

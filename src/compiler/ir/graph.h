@@ -64,6 +64,7 @@ struct wick_node {
   wick_quant quant;     /* the integers that stand for this value */
   const char *fallback; /* why this node runs on the CPU although the target has an NPU */
   const struct wick_weights *weights; /* a convolution's, as integers */
+  int packing;      /* the pixels that it reads as one, or 0: see lower/packing.h */
   int integer_io;   /* of an input or output that the caller sees as integers: their bits */
   bool unsigned_io; /* and whether they are u8, although `quant` is signed */
 

@@ -233,6 +233,7 @@ static void parse_annotations(parser *p, wick_node *node, wick_origin *origin) {
       const char **parts[] = {&origin->node, &origin->module, &origin->file};
       for (size_t i = 0; i < WICK_COUNT(parts); i++, expect(p, ','))
         *parts[i] = parse_string(p);
+      origin->file = origin->file[0] ? origin->file : NULL;
       origin->line = (int)parse_int(p, 0, INT32_MAX);
     } else {
       p->at = start;

@@ -1,6 +1,7 @@
 #include "compiler/lower/lower.h"
 
 #include "base/text.h"
+#include "compiler/lower/packing.h"
 
 enum { HIGHEST_RANK = 6 };
 
@@ -44,6 +45,14 @@ const char *wick_broken_limit(wick_context *ctx, const wick_target *target, cons
 void wick_lower_node(wick_lowerer *l, const wick_node *node) {
   l->tosa->tag = node;
   l->tosa->stem = node->origin && node->origin->node ? node->origin->node : node->op->name;
-  wick_lowered result = wick_lowering_of(node->op)->lower(l, node);
+  wick_lowered result = wick_is_packed(node)
+                            ? (wick_lowered){wick_lower_packed(l, node), node->quant}
+                            : wick_lowering_of(node->op)->lower(l, node);
   l->tensors[node->id] = wick_requantize(l, result, node->quant);
+}
+
+wick_tosa_tensor *wick_behind_reshapes(wick_tosa_tensor *tensor) {
+  while (tensor->producer && tensor->producer->opcode == WICK_TOSA_RESHAPE)
+    tensor = tensor->producer->inputs.items[0];
+  return tensor;
 }

@@ -57,6 +57,7 @@ wick_tosa_tensor *wick_lower_constant(wick_lowerer *l, wick_tensor tensor);
 wick_tosa_tensor *wick_lower_reshape(wick_lowerer *l, wick_tosa_tensor *x, wick_shape shape);
 wick_tosa_tensor *wick_lower_slice(wick_lowerer *l, wick_tosa_tensor *x, wick_shape start,
                                    wick_shape size);
+wick_tosa_tensor *wick_behind_reshapes(wick_tosa_tensor *tensor);
 wick_tosa_tensor *wick_zero_point(wick_lowerer *l, wick_lowered x);
 /* How a node's value is held: its `quant`'s dtype, or its own. u8 has int8's bits. */
 wick_tosa_dtype wick_held_dtype(const wick_node *node);

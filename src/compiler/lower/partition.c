@@ -109,16 +109,10 @@ static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
   }
 }
 
-static wick_tosa_tensor *behind_reshapes(wick_tosa_tensor *tensor) {
-  while (tensor->producer && tensor->producer->opcode == WICK_TOSA_RESHAPE)
-    tensor = tensor->producer->inputs.items[0];
-  return tensor;
-}
-
 /* The position in `list` of the tensor that has the same elements, or the list's length. */
 static size_t find_alias(wick_tosa_tensors list, wick_tosa_tensor *tensor) {
   size_t i = 0;
-  while (i < list.count && behind_reshapes(list.items[i]) != behind_reshapes(tensor))
+  while (i < list.count && wick_behind_reshapes(list.items[i]) != wick_behind_reshapes(tensor))
     i++;
   return i;
 }
