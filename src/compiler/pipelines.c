@@ -15,6 +15,8 @@ static const wick_pass *const for_tosa[] = {
     &wick_pass_simplify,
     &wick_pass_merge_duplicates,
     &wick_pass_fold_bn,
+    &wick_pass_raise_composites,
+    &wick_pass_separate_masks,
 
     /* Decompose what the target lacks. */
     &wick_pass_decompose_cumsum,
@@ -33,6 +35,7 @@ static const wick_pass *const for_tosa[] = {
 
     /* Fit what remains to the target's arithmetic, and leave the rest to the CPU. */
     &wick_pass_fuse_tables,
+    &wick_pass_affine_to_depthwise,
     &wick_pass_legalize_arithmetic,
     &wick_pass_fuse_tables,
     &wick_pass_place,

@@ -1,19 +1,12 @@
-/* TOSA computes on int32, so a quantized operator is a rescale of each operand, the operator, and a
- * rescale of its result. The forms here are those that Vela merges into one NPU operation. */
+/* Elementwise arithmetic on quantized values, floats and int32. */
 #include <math.h>
 
-#include "compiler/ir/evaluate.h"
-#include "compiler/lower/lower.h"
+#include "base/text.h"
+#include "compiler/lower/arithmetic.h"
 #include "compiler/quantize/quantize.h"
 
-static wick_tosa_tensor *apply(wick_lowerer *l, const wick_node *node, wick_tosa_tensor *x,
-                               wick_tosa_tensor *y) {
-  wick_tosa_opcode opcode = wick_lowering_of(node->op)->opcode;
-  wick_tosa_tensor *operands[3] = {x, y};
-  if (opcode == WICK_TOSA_MUL)
-    operands[2] = wick_tosa_scalar(l->tosa, WICK_TOSA_INT8, 0);
-  return wick_tosa_add(l->tosa, opcode, NULL, x->dtype, node->type.shape, operands,
-                       opcode == WICK_TOSA_MUL ? 3 : 2);
+static wick_tosa_opcode opcode_of(const wick_node *node) {
+  return wick_lowering_of(node->op)->opcode;
 }
 
 static const char *limit_arithmetic(wick_context *ctx, const wick_target *target,
@@ -24,35 +17,34 @@ static const char *limit_arithmetic(wick_context *ctx, const wick_target *target
   return NULL;
 }
 
+/* What has not become a table by now has no integer form. */
+static const char *limit_unquantized(wick_context *ctx, const wick_target *target,
+                                     const wick_node *node) {
+  if (wick_is_float(node) && wick_is_quantized_target(target))
+    return wick_format(ctx, "an integer NPU has no %s, and no table holds this one; simplify it",
+                       node->op->name);
+  return limit_arithmetic(ctx, target, node);
+}
+
+static const char *limit_float(wick_context *ctx, const wick_target *target,
+                               const wick_node *node) {
+  if (!wick_is_float(node))
+    return wick_format(ctx, "TOSA has no %s of integers; convert them to float", node->op->name);
+  return limit_unquantized(ctx, target, node);
+}
+
 static wick_lowered lower_plain(wick_lowerer *l, const wick_node *node) {
   wick_tosa_tensor *x = wick_operand_as(l, node->in[0], node->quant);
-  return (wick_lowered){apply(l, node, x, wick_operand_as(l, node->in[1], node->quant))};
+  wick_tosa_tensor *y = node->in_count > 1 ? wick_operand_as(l, node->in[1], node->quant) : NULL;
+  return (wick_lowered){wick_apply(l, opcode_of(node), x, y)};
 }
 
-/* Both operands at one width, as the NPU reads them. */
-static void get_operands(wick_lowerer *l, const wick_node *node, wick_lowered operands[2]) {
-  wick_dtype width = WICK_I8;
-  for (int i = 0; i < 2; i++)
-    if (wick_is_quantized(node->in[i]) && node->in[i]->quant.dtype == WICK_I16)
-      width = WICK_I16;
-  for (int i = 0; i < 2; i++) {
-    wick_lowered x = wick_operand(l, node->in[i], width);
-    wick_quant wide = {WICK_I16, x.quant.scale / 128};
-    operands[i] = x.quant.dtype == width ? x : (wick_lowered){wick_requantize(l, x, wide), wide};
-  }
-}
-
-/* The NPU shifts the operand with the larger scale left by a fixed amount, and scales the other. */
 static wick_lowered lower_sum(wick_lowerer *l, const wick_node *node) {
   if (!wick_is_quantized(node))
     return lower_plain(l, node);
   wick_lowered in[2];
-  get_operands(l, node, in);
-  bool is_small_shift = in[0].quant.dtype == WICK_I16 || in[0].quant.scale == in[1].quant.scale;
-  float larger = fmaxf(in[0].quant.scale, in[1].quant.scale);
-  wick_quant common = {WICK_I32, ldexpf(larger, is_small_shift ? -14 : -19)};
-  wick_tosa_tensor *x = wick_requantize(l, in[0], common);
-  return (wick_lowered){apply(l, node, x, wick_requantize(l, in[1], common)), common};
+  wick_two_operands(l, node, in);
+  return wick_scaled_sum(l, opcode_of(node), in[0], in[1]);
 }
 
 static wick_lowered lower_mul(wick_lowerer *l, const wick_node *node) {
@@ -66,10 +58,31 @@ static wick_lowered lower_mul(wick_lowerer *l, const wick_node *node) {
     in[0].quant.scale = (float)(in[0].quant.scale * factor);
     return in[0];
   }
-  get_operands(l, node, in);
-  wick_lowered x = wick_as_int32(l, in[0]), y = wick_as_int32(l, in[1]);
-  return (wick_lowered){apply(l, node, x.tensor, y.tensor),
-                        {WICK_I32, x.quant.scale * y.quant.scale}};
+  wick_two_operands(l, node, in);
+  return wick_scaled_product(l, in[0], in[1]);
+}
+
+/* A divisor that was rounded to 0 counts as one step. */
+static double inverse_of_steps(double steps) {
+  return steps == 0 ? 1 : 1 / steps;
+}
+
+static wick_lowered lower_div(wick_lowerer *l, const wick_node *node) {
+  wick_lowered x = wick_operand(l, node->in[0], WICK_I16);
+  wick_lowered y = wick_operand(l, node->in[1], WICK_I16);
+  if (!wick_is_quantized(node)) {
+    y.tensor = wick_apply(l, WICK_TOSA_RECIPROCAL, y.tensor, NULL);
+    return (wick_lowered){wick_apply(l, WICK_TOSA_MUL, x.tensor, y.tensor)};
+  }
+  if (y.quant.dtype == WICK_I16 || node->quant.dtype == WICK_I16)
+    return wick_divide(l, x, wick_as_int32(l, y), node->quant);
+  /* The reciprocals of 255 levels fit 16 bits. A table's jump from -1 to 1 has to fit them too. */
+  float step = y.quant.scale;
+  wick_quant fraction = {WICK_I16, (y.quant.zero_point == INT8_MIN ? 1.0F : 2.001F) / INT16_MAX};
+  y.quant.scale = 1;
+  y = wick_tabulated(l, wick_as_int16(l, y), inverse_of_steps, fraction);
+  y.quant.scale /= step;
+  return wick_scaled_product(l, x, y);
 }
 
 static wick_lowered lower_extreme(wick_lowerer *l, const wick_node *node) {
@@ -79,19 +92,15 @@ static wick_lowered lower_extreme(wick_lowerer *l, const wick_node *node) {
   for (int i = 0; i < 2; i++)
     in[i] =
         wick_as_int32(l, (wick_lowered){wick_operand_as(l, node->in[i], node->quant), node->quant});
-  return (wick_lowered){apply(l, node, in[0].tensor, in[1].tensor), in[0].quant};
-}
-
-static const char *limit_clamp(wick_context *ctx, const wick_target *target,
-                               const wick_node *node) {
-  (void)ctx, (void)target;
-  return wick_is_float(node) ? NULL : "TOSA cannot clamp this type; clamp a float";
+  return (wick_lowered){wick_apply(l, opcode_of(node), in[0].tensor, in[1].tensor), in[0].quant};
 }
 
 static wick_lowered lower_clamp(wick_lowerer *l, const wick_node *node) {
   wick_quant quant = node->quant;
   wick_tosa_tensor *x = wick_operand_as(l, node->in[0], quant);
   wick_tosa_attributes bounds = {.min = node->attrs.low, .max = node->attrs.high};
+  if (!wick_is_float(node))
+    return (wick_lowered){wick_clamp_int32(l, x, bounds.min, bounds.max)};
   if (wick_is_quantized(node)) {
     bounds.min = wick_quantize_value(bounds.min, quant);
     bounds.max = wick_quantize_value(bounds.max, quant);
@@ -103,55 +112,73 @@ static wick_lowered lower_clamp(wick_lowerer *l, const wick_node *node) {
                         quant};
 }
 
-/* The function at every `step`th integer of `from`, in quantization `to`. */
-static wick_tensor tabulate(wick_lowerer *l, const wick_node *function, wick_quant from,
-                            wick_quant to) {
-  bool is_wide = from.dtype == WICK_I16;
-  int64_t count = is_wide ? 513 : 256, step = is_wide ? 128 : 1;
-  wick_context *scratch = wick_context_child(l->ctx);
-  wick_tensor points = wick_tensor_new(scratch, WICK_F32, WICK_SHAPE(count));
-  for (int64_t i = 0; i < count; i++)
-    wick_tensor_set(&points, i,
-                    from.scale * (double)(wick_dtype_min(from.dtype) + i * step - from.zero_point));
-  wick_builder b = wick_builder_at_end(wick_graph_new(scratch));
-  wick_node *x = wick_input(&b, "x", points.type);
-  wick_output(&b, "y", wick_rebuild(&b, function, &x, NULL));
-  const wick_tensor *values =
-      wick_evaluate(wick_evaluator_new(scratch, b.graph), &points, NULL, NULL);
-  wick_tensor table = wick_quantize_tensor(l->ctx, values, to);
-  wick_context_destroy(scratch);
-
-  /* The NPU holds each slope in 16 bits. */
-  int16_t *entries = table.data;
-  for (int64_t i = count - 1; is_wide && i > 0; i--)
-    entries[i - 1] =
-        (int16_t)WICK_MIN(WICK_MAX(entries[i - 1], entries[i] - INT16_MAX), entries[i] + INT16_MAX);
-  return table;
+/* Every other power is a table, or has been built from other operators. */
+static const char *limit_pow(wick_context *ctx, const wick_target *target, const wick_node *node) {
+  (void)ctx, (void)target, (void)node;
+  return "an integer NPU takes a power only if the exponent is one number or the base is a "
+         "positive "
+         "constant; for a positive base, write exp(y * log(x))";
 }
 
-static wick_lowered lower_function(wick_lowerer *l, const wick_node *node) {
-  wick_quant from = node->in[0]->quant, to = node->quant;
-  if (from.dtype != WICK_I16 && to.dtype == WICK_I16)
-    from = (wick_quant){WICK_I16, from.scale / 128};
-  if (from.dtype == WICK_I16 && to.dtype != WICK_I16)
-    to = (wick_quant){WICK_I16, to.scale / 128};
-  wick_tosa_tensor *x = wick_operand_as(l, node->in[0], from);
-  wick_tosa_tensor *table = wick_lower_constant(l, tabulate(l, node, from, to));
-  if (from.dtype != WICK_I16)
-    return (wick_lowered){
-        WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TABLE, NULL, x->dtype, x->shape, x, table), to};
-  /* Interpolation adds seven bits of fraction. */
-  x = WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TABLE, NULL, WICK_TOSA_INT32, x->shape, x, table);
-  return (wick_lowered){wick_requantize(l, (wick_lowered){x, {WICK_I32, to.scale / 128}}, to), to};
+/* Integers */
+
+static const char *limit_integer_division(wick_context *ctx, const wick_target *target,
+                                          const wick_node *node) {
+  if (wick_has_u55_limits(target))
+    return "this NPU cannot divide integers; divide by a power of two with //, or in float";
+  return limit_unquantized(ctx, target, node);
+}
+
+enum { WIDEST_SHIFT = 31 };
+
+static const char *limit_shift(wick_context *ctx, const wick_target *target,
+                               const wick_node *node) {
+  const wick_node *places = node->in[1];
+  double uniform;
+  for (int64_t i = 0; WICK_IS(places, constant) && i < wick_size(places); i++)
+    if ((uint64_t)wick_tensor_get_int(&places->attrs.tensor, i) > WIDEST_SHIFT)
+      return "TOSA shifts by 0 to 31 places; shift by fewer";
+  if (WICK_IS(node, shift_right) && wick_has_u55_limits(target) &&
+      !wick_is_uniform(places, &uniform))
+    return "this NPU's right shift rounds, which only one constant amount can undo; shift by that";
+  return limit_arithmetic(ctx, target, node);
+}
+
+/* Taking off a half first undoes a U55's rounding. */
+static wick_lowered lower_shift_right(wick_lowerer *l, const wick_node *node) {
+  double places;
+  if (!wick_has_u55_limits(l->target) || !wick_is_uniform(node->in[1], &places))
+    return lower_plain(l, node);
+  double half = floor(ldexp(0.5, (int)places));
+  wick_tosa_tensor *x = wick_operand_as(l, node->in[0], node->quant);
+  x = wick_apply_number(l, WICK_TOSA_SUB, wick_clamp_int32(l, x, INT32_MIN + half, INFINITY), half);
+  return (wick_lowered){wick_shift_rounding(l, x, wick_operand_as(l, node->in[1], node->quant))};
 }
 
 const wick_lowering wick_lower_elementwise[] = {
     {&wick_op_add, lower_sum, limit_arithmetic, WICK_TOSA_ADD},
     {&wick_op_sub, lower_sum, limit_arithmetic, WICK_TOSA_SUB},
     {&wick_op_mul, lower_mul, limit_arithmetic, WICK_TOSA_MUL},
+    {&wick_op_div, lower_div, limit_arithmetic},
     {&wick_op_minimum, lower_extreme, limit_arithmetic, WICK_TOSA_MINIMUM},
     {&wick_op_maximum, lower_extreme, limit_arithmetic, WICK_TOSA_MAXIMUM},
-    {&wick_op_clamp, lower_clamp, limit_clamp},
-    {&wick_op_function, lower_function},
+    {&wick_op_clamp, lower_clamp, limit_arithmetic},
+    {&wick_op_neg, lower_plain, limit_unquantized, WICK_TOSA_NEGATE},
+    {&wick_op_abs, lower_plain, limit_unquantized, WICK_TOSA_ABS},
+    {&wick_op_trunc_div, lower_plain, limit_integer_division, WICK_TOSA_INTDIV},
+    {&wick_op_shift_left, lower_plain, limit_shift, WICK_TOSA_LOGICAL_LEFT_SHIFT},
+    {&wick_op_shift_right, lower_shift_right, limit_shift, WICK_TOSA_ARITHMETIC_RIGHT_SHIFT},
+    {&wick_op_ceil, lower_plain, limit_float, WICK_TOSA_CEIL},
+    {&wick_op_floor, lower_plain, limit_float, WICK_TOSA_FLOOR},
+    {&wick_op_exp, lower_plain, limit_float, WICK_TOSA_EXP},
+    {&wick_op_log, lower_plain, limit_float, WICK_TOSA_LOG},
+    {&wick_op_rsqrt, lower_plain, limit_float, WICK_TOSA_RSQRT},
+    {&wick_op_reciprocal, lower_plain, limit_float, WICK_TOSA_RECIPROCAL},
+    {&wick_op_erf, lower_plain, limit_float, WICK_TOSA_ERF},
+    {&wick_op_sin, lower_plain, limit_float, WICK_TOSA_SIN},
+    {&wick_op_cos, lower_plain, limit_float, WICK_TOSA_COS},
+    {&wick_op_tanh, lower_plain, limit_float, WICK_TOSA_TANH},
+    {&wick_op_sigmoid, lower_plain, limit_float, WICK_TOSA_SIGMOID},
+    {&wick_op_pow, NULL, limit_pow},
     {0},
 };

@@ -5,9 +5,10 @@
 
 enum { HIGHEST_RANK = 6 };
 
-static const wick_lowering *const families[] = {wick_lower_movement, wick_lower_elementwise,
-                                                wick_lower_image, wick_lower_reduction,
-                                                wick_lower_conversion};
+static const wick_lowering *const families[] = {
+    wick_lower_movement, wick_lower_elementwise, wick_lower_image, wick_lower_reduction,
+    wick_lower_tables,   wick_lower_logic,       wick_lower_casts, wick_lower_normalization,
+    wick_lower_product,  wick_lower_conversion};
 
 const wick_lowering *wick_lowering_of(const wick_op *op) {
   for (size_t i = 0; i < WICK_COUNT(families); i++)
@@ -17,10 +18,16 @@ const wick_lowering *wick_lowering_of(const wick_op *op) {
   return NULL;
 }
 
-static const char *broken_type_limit(wick_context *ctx, wick_type type) {
+/* TOSA has no unsigned type, but these do not mind what an int8's bits mean. */
+static bool takes_bytes(const wick_node *node) {
+  return WICK_IS(node, cast) || WICK_IS(node, reshape) || WICK_IS(node, permute) ||
+         WICK_IS(node, slice) || WICK_IS(node, concat) || WICK_IS(node, broadcast);
+}
+
+static const char *broken_type_limit(wick_context *ctx, const wick_node *node, wick_type type) {
   if (type.dtype == WICK_I64)
     return "TOSA has no int64; give the model int32 inputs and outputs to avoid the cast";
-  if (!wick_tosa_dtype_of(type.dtype))
+  if (!wick_tosa_dtype_of(type.dtype) && !(type.dtype == WICK_U8 && takes_bytes(node)))
     return wick_format(ctx, "TOSA has no %s; compute in float32 or a signed integer",
                        wick_dtype_name(type.dtype));
   if (type.shape.rank > HIGHEST_RANK)
@@ -34,9 +41,9 @@ const char *wick_broken_limit(wick_context *ctx, const wick_target *target, cons
   if (!lowering)
     return wick_format(ctx, "%s has no %s; compute it outside the model, or from other operators",
                        target->name, node->op->name);
-  const char *broken = wick_has(node, WICK_TUPLE) ? NULL : broken_type_limit(ctx, node->type);
+  const char *broken = wick_has(node, WICK_TUPLE) ? NULL : broken_type_limit(ctx, node, node->type);
   for (int i = 0; i < node->in_count && !broken; i++)
-    broken = broken_type_limit(ctx, node->in[i]->type);
+    broken = broken_type_limit(ctx, node, node->in[i]->type);
   if (broken)
     return broken;
   return lowering->limit ? lowering->limit(ctx, target, node) : NULL;

@@ -29,6 +29,8 @@ typedef struct wick_lowering {
 } wick_lowering;
 
 /* Each ends with a zeroed entry. */
+extern const wick_lowering wick_lower_tables[], wick_lower_logic[], wick_lower_casts[],
+    wick_lower_normalization[], wick_lower_product[];
 extern const wick_lowering wick_lower_movement[], wick_lower_elementwise[], wick_lower_image[],
     wick_lower_reduction[], wick_lower_conversion[];
 
@@ -59,8 +61,9 @@ wick_tosa_tensor *wick_lower_slice(wick_lowerer *l, wick_tosa_tensor *x, wick_sh
                                    wick_shape size);
 wick_tosa_tensor *wick_behind_reshapes(wick_tosa_tensor *tensor);
 wick_tosa_tensor *wick_zero_point(wick_lowerer *l, wick_lowered x);
-/* How a node's value is held: its `quant`'s dtype, or its own. u8 has int8's bits. */
-wick_tosa_dtype wick_held_dtype(const wick_node *node);
+/* How a node's value is held: its `quant`'s dtype, or its own. u8 has int8's bits, and so has
+ * bool on a U55. */
+wick_tosa_dtype wick_held_dtype(const wick_lowerer *l, const wick_node *node);
 
 static inline bool wick_is_quantized(const wick_node *node) {
   return node->quant.scale != 0;

@@ -20,7 +20,7 @@ static wick_lowered lower_permute(wick_lowerer *l, const wick_node *node) {
   for (int axis = 0; axis < wick_rank(node); axis++)
     attributes.perms[axis] = (int32_t)node->attrs.order.dims[axis];
   return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TRANSPOSE, &attributes,
-                                      wick_held_dtype(node), node->type.shape, source(l, node)));
+                                      wick_held_dtype(l, node), node->type.shape, source(l, node)));
 }
 
 static const char *limit_slice(wick_context *ctx, const wick_target *target,

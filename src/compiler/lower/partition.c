@@ -89,7 +89,7 @@ static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
       if (l->tensors[x->id] || WICK_IS(x, constant))
         continue;
       const char *name = wick_format(l->ctx, "input_%zu", d->arguments.count);
-      wick_lowered given = {wick_tosa_input(l->tosa, name, wick_held_dtype(x), x->type.shape),
+      wick_lowered given = {wick_tosa_input(l->tosa, name, wick_held_dtype(l, x), x->type.shape),
                             held_quant(x)};
       l->tosa->tag = node;
       l->tensors[x->id] = wick_requantize(l, given, x->quant);
@@ -125,9 +125,17 @@ static bool is_read(const wick_tosa_graph *tosa, const wick_tosa_tensor *tensor)
   return false;
 }
 
+/* What a delegate takes or gives for the value. A U55 has no bool. */
+static wick_dtype passed_dtype(const partitioner *p, const wick_node *x) {
+  if (x->type.dtype == WICK_BOOL && wick_has_u55_limits(p->graph->target))
+    return WICK_I8;
+  return wick_is_quantized(x) ? held_quant(x).dtype : x->type.dtype;
+}
+
 static wick_node *argument(partitioner *p, const wick_node *x) {
   p->b.origin = x->origin;
-  return wick_is_quantized(x) ? integer_value(p, x, held_quant(x)) : real_value(p, x);
+  return wick_is_quantized(x) ? integer_value(p, x, held_quant(x))
+                              : wick_cast(&p->b, real_value(p, x), passed_dtype(p, x));
 }
 
 /* Vela drops an input that nothing reads, so the delegate is not given it. */
@@ -178,7 +186,7 @@ static void run_on_npu(partitioner *p, wick_nodes members) {
   WICK_EACH(node, d.exports) {
     wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
     size_t input = find_alias(inputs, tensor), output = find_alias(outputs, tensor);
-    wick_dtype dtype = wick_is_quantized(*node) ? held_quant(*node).dtype : (*node)->type.dtype;
+    wick_dtype dtype = passed_dtype(p, *node);
     p->b.origin = (*node)->origin;
     if (output < outputs.count && !results[output])
       results[output] =
@@ -186,6 +194,8 @@ static void run_on_npu(partitioner *p, wick_nodes members) {
     wick_node *value = tensor->data           ? wick_constant(&p->b, wick_tosa_view(tensor))
                        : input < inputs.count ? argument(p, d.arguments.items[input])
                                               : results[output];
+    if ((*node)->type.dtype == WICK_BOOL)
+      value = wick_cast(&p->b, value, WICK_BOOL);
     define(p, *node, wick_reshape(&p->b, value, (*node)->type.shape));
   }
 }

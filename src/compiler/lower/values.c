@@ -6,16 +6,17 @@
 
 enum { LEAST_SHIFT = 2, GREATEST_SHIFT = 62 };
 
-static wick_tosa_dtype held_as(wick_dtype dtype) {
-  return dtype == WICK_U8 ? WICK_TOSA_INT8 : wick_tosa_dtype_of(dtype);
+static wick_tosa_dtype held_as(const wick_lowerer *l, wick_dtype dtype) {
+  bool is_byte = dtype == WICK_U8 || (dtype == WICK_BOOL && wick_has_u55_limits(l->target));
+  return is_byte ? WICK_TOSA_INT8 : wick_tosa_dtype_of(dtype);
 }
 
-wick_tosa_dtype wick_held_dtype(const wick_node *node) {
-  return held_as(wick_is_quantized(node) ? node->quant.dtype : node->type.dtype);
+wick_tosa_dtype wick_held_dtype(const wick_lowerer *l, const wick_node *node) {
+  return held_as(l, wick_is_quantized(node) ? node->quant.dtype : node->type.dtype);
 }
 
 wick_tosa_tensor *wick_lower_constant(wick_lowerer *l, wick_tensor tensor) {
-  return wick_tosa_constant(l->tosa, held_as(tensor.type.dtype), tensor.type.shape, tensor.data);
+  return wick_tosa_constant(l->tosa, held_as(l, tensor.type.dtype), tensor.type.shape, tensor.data);
 }
 
 static wick_tosa_tensor *shape_operand(wick_lowerer *l, wick_shape shape) {
@@ -75,9 +76,9 @@ static wick_tosa_tensor *rescale(wick_lowerer *l, wick_lowered x, const double *
   wick_tosa_tensor *operands[5] = {x.tensor, wick_lower_constant(l, multipliers)};
   operands[2] = wick_lower_constant(l, shifts);
   operands[3] = wick_zero_point(l, x);
-  operands[4] = zero_point(l, held_as(to.dtype), to);
-  return wick_tosa_add(l->tosa, WICK_TOSA_RESCALE, &attributes, held_as(to.dtype), x.tensor->shape,
-                       operands, WICK_COUNT(operands));
+  operands[4] = zero_point(l, held_as(l, to.dtype), to);
+  return wick_tosa_add(l->tosa, WICK_TOSA_RESCALE, &attributes, held_as(l, to.dtype),
+                       x.tensor->shape, operands, WICK_COUNT(operands));
 }
 
 wick_tosa_tensor *wick_requantize(wick_lowerer *l, wick_lowered x, wick_quant to) {

@@ -1,4 +1,6 @@
 /* Softmax and the norms, which stay whole until the target is known. */
+#include <float.h>
+
 #include "compiler/ops/support.h"
 
 static wick_type infer_softmax(wick_context *ctx, const wick_node *node) {
@@ -30,6 +32,26 @@ const wick_op wick_op_log_softmax = {"log_softmax",  1,
                                      infer_softmax,  call_softmax,
                                      expand_softmax, "aten::_log_softmax.out"};
 
+static wick_type infer_masked_softmax(wick_context *ctx, const wick_node *node) {
+  const wick_node *x = node->in[0], *hidden = node->in[1];
+  REQUIRE(hidden->type.dtype == WICK_BOOL && wick_rank(hidden) == wick_rank(x),
+          "a bool mask of its rank");
+  for (int axis = 0; axis < wick_rank(x); axis++)
+    REQUIRE(wick_dim(hidden, axis) == 1 || wick_dim(hidden, axis) == wick_dim(x, axis),
+            "a mask that broadcasts");
+  return infer_softmax(ctx, node);
+}
+
+/* A row that is wholly hidden comes out even. */
+static wick_node *expand_masked_softmax(wick_builder *b, const wick_node *node) {
+  wick_node *x = node->in[0];
+  x = wick_where(b, node->in[1], wick_scalar_like(b, x, -FLT_MAX), x);
+  return wick_along(b, &wick_op_softmax, x, node->attrs.axis);
+}
+
+const wick_op wick_op_masked_softmax = {
+    "masked_softmax", 2, "axis", 0, infer_masked_softmax, .expand = expand_masked_softmax};
+
 static wick_type infer_normalize(wick_context *ctx, const wick_node *node) {
   REQUIRE(wick_is_float(node->in[0]), "floats");
   REQUIRE(node->attrs.axes < WICK_AXIS(wick_rank(node->in[0])), "axes in range");
@@ -38,7 +60,8 @@ static wick_type infer_normalize(wick_context *ctx, const wick_node *node) {
 
 static wick_node *expand_normalize(wick_builder *b, const wick_node *node) {
   wick_node *x = node->in[0];
-  x = wick_sub(b, x, wick_reduce(b, &wick_op_mean, x, node->attrs.axes));
+  if (WICK_IS(node, normalize))
+    x = wick_sub(b, x, wick_reduce(b, &wick_op_mean, x, node->attrs.axes));
   wick_node *variance = wick_reduce(b, &wick_op_mean, wick_mul(b, x, x), node->attrs.axes);
   variance = wick_with_scalar(b, &wick_op_add, variance, node->attrs.epsilon);
   return wick_mul(b, x, wick_unary(b, &wick_op_rsqrt, variance));
@@ -46,6 +69,8 @@ static wick_node *expand_normalize(wick_builder *b, const wick_node *node) {
 
 const wick_op wick_op_normalize = {
     "normalize", 1, "axes epsilon", 0, infer_normalize, .expand = expand_normalize};
+const wick_op wick_op_rms_normalize = {
+    "rms_normalize", 1, "axes epsilon", 0, infer_normalize, .expand = expand_normalize};
 
 wick_node *wick_normalize(wick_builder *b, wick_node *x, wick_axes axes, double epsilon) {
   return wick_build(b, &wick_op_normalize, &x, 1, &(wick_attrs){.axes = axes, .epsilon = epsilon});

@@ -4,7 +4,7 @@
 static wick_type infer_reduce(wick_context *ctx, const wick_node *node) {
   wick_type type = node->in[0]->type;
   REQUIRE(node->attrs.axes && node->attrs.axes < WICK_AXIS(type.shape.rank), "axes in range");
-  REQUIRE(!WICK_IS(node, mean) || wick_is_float(node->in[0]), "floats");
+  REQUIRE(!(WICK_IS(node, mean) || WICK_IS(node, rms)) || wick_is_float(node->in[0]), "floats");
   REQUIRE(!WICK_IS(node, any) || type.dtype == WICK_BOOL, "bools");
   for (int axis = 0; axis < type.shape.rank; axis++)
     if (node->attrs.axes & WICK_AXIS(axis))
@@ -52,6 +52,15 @@ REDUCTION(amin, "amin.out");
 REDUCTION(any, "any.dims_out");
 const wick_op wick_op_prod = {"prod",       1,         "axes",     WICK_REDUCES,
                               infer_reduce, call_prod, expand_prod};
+
+static wick_node *expand_rms(wick_builder *b, const wick_node *node) {
+  wick_node *x = node->in[0];
+  x = wick_reduce(b, &wick_op_mean, wick_mul(b, x, x), node->attrs.axes);
+  return wick_unary(b, &wick_op_sqrt, wick_with_scalar(b, &wick_op_add, x, node->attrs.epsilon));
+}
+
+const wick_op wick_op_rms = {
+    "rms", 1, "axes epsilon", WICK_REDUCES, infer_reduce, .expand = expand_rms};
 
 wick_node *wick_reduce(wick_builder *b, const wick_op *op, wick_node *x, wick_axes axes) {
   for (int axis = 0; axis < wick_rank(x); axis++)

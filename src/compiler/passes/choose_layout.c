@@ -27,7 +27,8 @@ typedef struct chooser {
 static bool is_flexible(const wick_node *node) {
   return wick_has(node, WICK_ELEMENTWISE | WICK_REDUCES | WICK_ALONG_AXIS) ||
          WICK_IS(node, slice) || WICK_IS(node, concat) || WICK_IS(node, pad) ||
-         WICK_IS(node, broadcast) || WICK_IS(node, insert) || WICK_IS(node, normalize);
+         WICK_IS(node, broadcast) || WICK_IS(node, insert) || WICK_IS(node, normalize) ||
+         WICK_IS(node, rms_normalize) || WICK_IS(node, masked_softmax);
 }
 
 static wick_shape plain_order(const wick_node *node) {

@@ -1,5 +1,7 @@
 /* An integer NPU computes any function of one value by looking it up in a table. This finds the
  * largest such functions, however they are spelled: x * sigmoid(x), or a chain of activations. */
+#include <math.h>
+
 #include "compiler/ops/ops.h"
 #include "compiler/passes/pass.h"
 #include "compiler/targets/target.h"
@@ -23,8 +25,17 @@ static bool is_needed_itself(const wick_node *x) {
   return x->quant.scale != 0;
 }
 
+/* A 16-bit table would blur a bare step, and miss a single value. Comparisons do neither. */
+static bool is_sharp(const wick_node *node) {
+  double value;
+  if (WICK_IS(node, eq) || WICK_IS(node, ne))
+    return wick_is_uniform(node->in[1], &value) && isfinite(value);
+  return WICK_IS(node, cast) &&
+         (node->type.dtype == WICK_BOOL || node->in[0]->type.dtype == WICK_BOOL);
+}
+
 static wick_node *find_argument(const finder *f, const wick_node *node) {
-  if (!wick_has(node, WICK_ELEMENTWISE) || WICK_IS(node, function))
+  if (!wick_has(node, WICK_ELEMENTWISE) || WICK_IS(node, function) || is_sharp(node))
     return NULL;
   /* First the functions of each operand's own argument, then of the operands themselves. */
   for (int reach = 1; reach >= 0; reach--) {

@@ -81,14 +81,14 @@ wick_bound wick_bound_of(wick_context *ctx, const wick_node *node, const wick_bo
   if (WICK_IS(node, cast) && wick_dtype_size(node->in[0]->type.dtype) <= 2)
     return (wick_bound){(double)wick_dtype_min(node->in[0]->type.dtype),
                         (double)wick_dtype_max(node->in[0]->type.dtype)};
-  if (WICK_IS(node, softmax))
+  if (WICK_IS(node, softmax) || WICK_IS(node, masked_softmax))
     return (wick_bound){0, 1};
 
   wick_bound x = bounds[node->in[0]->id], y = bounds[node->in[node->in_count - 1]->id];
   double terms = 1;
   for (int axis = 0; axis < wick_rank(node->in[0]); axis++)
     terms *= node->attrs.axes & WICK_AXIS(axis) ? (double)wick_dim(node->in[0], axis) : 1;
-  if (WICK_IS(node, normalize))
+  if (WICK_IS(node, normalize) || WICK_IS(node, rms_normalize))
     return (wick_bound){-sqrt(terms), sqrt(terms)};
   if (WICK_IS(node, clamp))
     return (wick_bound){fmin(fmax(x.low, node->attrs.low), node->attrs.high),
@@ -101,6 +101,10 @@ wick_bound wick_bound_of(wick_context *ctx, const wick_node *node, const wick_bo
     return (wick_bound){x.low - y.high, x.high - y.low};
   if (WICK_IS(node, mul))
     return product(x, y);
+  if (WICK_IS(node, div) && y.low * y.high > 0)
+    return product(x, (wick_bound){1 / y.high, 1 / y.low});
+  if (WICK_IS(node, rms))
+    return (wick_bound){0, sqrt(product(x, x).high + node->attrs.epsilon)};
   if (WICK_IS(node, sum))
     return times(x, terms);
   if (WICK_IS(node, matmul))

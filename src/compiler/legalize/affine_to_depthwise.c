@@ -1,0 +1,65 @@
+/* A gain and a shift for each channel are one depthwise convolution. That is one pass and one
+ * rounding instead of two, and each gain has a scale of its own. */
+#include <math.h>
+
+#include "compiler/ir/evaluate.h"
+#include "compiler/ops/ops.h"
+#include "compiler/passes/pass.h"
+#include "compiler/targets/target.h"
+
+enum { LONGEST_AXIS = 65535 };
+
+/* Whether it is op(x, c), where c is finite and varies along the last axis at most. */
+static bool is_step(const wick_node *node, const wick_op *op) {
+  if (node->op != op || !wick_is_float(node) || wick_rank(node) == 0)
+    return false;
+  const wick_node *c = node->in[1];
+  if (!WICK_IS(c, constant) || wick_size(c) != wick_dim(c, -1) ||
+      wick_size(node->in[0]) != wick_size(node))
+    return false;
+  for (int64_t i = 0; i < wick_size(c); i++)
+    if (!isfinite(wick_tensor_get(&c->attrs.tensor, i)))
+      return false;
+  return true;
+}
+
+static wick_node *as_list(wick_builder *b, wick_node *c, wick_shape shape) {
+  c = wick_broadcast(b, wick_reshape(b, c, WICK_SHAPE(wick_size(c))), WICK_SHAPE(shape.dims[0]));
+  return wick_fold(b, wick_reshape(b, c, shape));
+}
+
+/* `shift` may be NULL. */
+static wick_node *convolve(wick_builder *b, const wick_node *mul, wick_node *shift) {
+  wick_shape shape = mul->type.shape;
+  int64_t channels = wick_dim(mul, -1), width = shape.rank > 1 ? wick_dim(mul, -2) : 1;
+  int64_t height = wick_elements_between(shape, 0, WICK_MAX(shape.rank - 2, 0));
+  if (wick_size(mul->in[1]) <= 1 || WICK_MAX(WICK_MAX(height, width), channels) > LONGEST_AXIS)
+    return NULL;
+  wick_node *x = wick_reshape(b, mul->in[0], WICK_SHAPE(1, height, width, channels));
+  wick_node *weight = as_list(b, mul->in[1], WICK_SHAPE(channels, 1, 1, 1));
+  wick_node *bias = shift ? as_list(b, shift, WICK_SHAPE(channels)) : NULL;
+  x = wick_convolve(b, &wick_op_conv, x, weight, bias,
+                    &(wick_attrs){.groups = channels, .nhwc = true});
+  return wick_reshape(b, x, shape);
+}
+
+static bool joins_shift(const wick_node *mul) {
+  const wick_node *user = wick_only_user(mul);
+  return user && is_step(user, &wick_op_add) && mul->quant.scale == 0;
+}
+
+static wick_node *affine_to_depthwise(wick_builder *b, wick_node *node) {
+  if (!wick_is_quantized_target(b->graph->target))
+    return NULL;
+  if (is_step(node, &wick_op_mul))
+    return joins_shift(node) ? NULL : convolve(b, node, NULL);
+  if (WICK_IS(node, add) && is_step(node->in[0], &wick_op_mul) && joins_shift(node->in[0]))
+    return convolve(b, node->in[0], node->in[1]);
+  return NULL;
+}
+
+const wick_pass wick_pass_affine_to_depthwise = {
+    .name = "affine-to-depthwise",
+    .summary = "makes a depthwise convolution of a constant gain and shift for each channel",
+    .rule = affine_to_depthwise,
+};

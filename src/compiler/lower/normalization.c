@@ -1,0 +1,150 @@
+/* Softmax and the norms in fixed point. Their inner scales follow from bounds that hold for every
+ * input, so calibration has no part in them and nothing inside clips. */
+#include <math.h>
+
+#include "compiler/lower/arithmetic.h"
+
+/* This far below a row's peak, an exponential is less than half a step of 16 bits. */
+static const float NEGLIGIBLE = 11.25F;
+
+static wick_lowered with_scale_times(wick_lowered x, double factor) {
+  x.quant.scale = (float)(x.quant.scale * factor);
+  return x;
+}
+
+/* The relative precision that a factor of the result needs. */
+static int precision_for(const wick_node *node) {
+  return node->quant.dtype == WICK_I16 ? 15 : 9;
+}
+
+/* Softmax */
+
+/* Puts the hidden scores at the bottom of 16 bits, a negligible distance below all others. */
+static wick_lowered hide(wick_lowerer *l, wick_lowered x, const wick_node *mask) {
+  float reach = (float)wick_most_steps(x.quant) * x.quant.scale;
+  wick_lowered drop = with_scale_times(wick_truth_operand(l, mask), 2 * reach + NEGLIGIBLE);
+  if (x.quant.dtype == WICK_I16)
+    drop = wick_converted(l, drop, (wick_quant){WICK_I16, drop.quant.scale / INT16_MAX});
+  return wick_converted(l, wick_scaled_sum(l, WICK_TOSA_SUB, x, drop),
+                        (wick_quant){WICK_I16, (reach + NEGLIGIBLE) / INT16_MAX});
+}
+
+typedef struct exponentials {
+  wick_lowered scores, peak;
+  wick_lowered powers; /* exp(scores - peak), so the largest is 1 */
+  wick_bounded total;
+  double least_total;
+} exponentials;
+
+static exponentials exponentiate(wick_lowerer *l, const wick_node *node) {
+  wick_axes axes = WICK_AXIS(node->attrs.axis);
+  exponentials e = {wick_operand(l, node->in[0], WICK_I16)};
+  if (WICK_IS(node, masked_softmax))
+    e.scores = hide(l, e.scores, node->in[1]);
+  wick_quant quant = e.scores.quant;
+  e.peak = (wick_lowered){wick_reduce_axes(l, WICK_TOSA_REDUCE_MAX, e.scores.tensor, axes), quant};
+
+  /* A rescale may not multiply by more than 2^13 here. */
+  wick_quant gap = {WICK_I16, fmaxf(NEGLIGIBLE * 0x1p-15F, quant.scale * 0x1p-13F)};
+  wick_quant fraction = {WICK_I16, 1.0F / INT16_MAX};
+  wick_lowered gaps = wick_converted(l, wick_scaled_sum(l, WICK_TOSA_SUB, e.scores, e.peak), gap);
+  e.powers = wick_tabulated(l, gaps, exp, fraction);
+  e.total = wick_sum_axes(l, (wick_bounded){wick_as_int32(l, e.powers), INT16_MAX}, axes);
+  e.least_total = floor(INT16_MAX * (double)fraction.scale / e.total.value.quant.scale);
+  return e;
+}
+
+static double reciprocal(double x) {
+  return 1 / x;
+}
+
+static wick_lowered lower_softmax(wick_lowerer *l, const wick_node *node) {
+  exponentials e = exponentiate(l, node);
+  /* 1 / total is the row's largest result, so it need not reach far past what the result holds. */
+  double most = fmin(1, 16 * wick_most_steps(node->quant) * node->quant.scale);
+  wick_lowered share =
+      wick_tabulated_wide(l, e.total, e.least_total, precision_for(node), reciprocal,
+                          (wick_quant){WICK_I16, (float)(most / INT16_MAX)});
+  return wick_scaled_product(l, e.powers, share);
+}
+
+/* The logarithm of the total is subtracted, so small probabilities lose nothing. */
+static wick_lowered lower_log_softmax(wick_lowerer *l, const wick_node *node) {
+  exponentials e = exponentiate(l, node);
+  double most = log((double)wick_dim(node, node->attrs.axis) + 1);
+  wick_lowered offset = wick_tabulated_wide(l, e.total, e.least_total, precision_for(node), log,
+                                            (wick_quant){WICK_I16, (float)(most / INT16_MAX)});
+  double lowest = wick_most_steps(node->quant) * node->quant.scale;
+  wick_lowered gaps = wick_converted(l, wick_scaled_sum(l, WICK_TOSA_SUB, e.scores, e.peak),
+                                     (wick_quant){WICK_I16, (float)(lowest / INT16_MAX)});
+  return wick_scaled_sum(l, WICK_TOSA_SUB, gaps, offset);
+}
+
+/* Norms */
+
+static double group_size(const wick_node *node) {
+  double count = 1;
+  for (int axis = 0; axis < wick_rank(node); axis++)
+    count *= node->attrs.axes & WICK_AXIS(axis) ? (double)wick_dim(node->in[0], axis) : 1;
+  return count;
+}
+
+/* mean(x^2) + epsilon, as an integer of at least 1. No square needs its `spare` low bits. */
+static wick_bounded mean_square(wick_lowerer *l, const wick_node *node, wick_lowered x, int spare) {
+  double count = group_size(node), steps = wick_most_steps(x.quant);
+  wick_bounded squares = {wick_scaled_product(l, x, x), steps * steps};
+  int places = WICK_MIN(spare, (int)ceil(log2(count)));
+  squares.value = wick_converted(l, squares.value,
+                                 (wick_quant){WICK_I32, ldexpf(squares.value.quant.scale, places)});
+  squares.bound = ldexp(squares.bound, -places);
+  wick_bounded total = wick_sum_axes(l, squares, node->attrs.axes);
+  total.value = with_scale_times(total.value, 1 / count);
+
+  double epsilon = fmax(node->attrs.epsilon / total.value.quant.scale, 1);
+  double coarser = fmax(exp2(ceil(log2(epsilon * 0x1p-29))), 1);
+  total.value = wick_converted(l, total.value, with_scale_times(total.value, coarser).quant);
+  total.value.tensor =
+      wick_apply_number(l, WICK_TOSA_ADD, total.value.tensor, nearbyint(epsilon / coarser));
+  total.bound = ceil((total.bound + epsilon) / coarser);
+  return total;
+}
+
+/* The fraction that widening gives each 8-bit integer is worth this many bits of its square. */
+enum { SPARE_IN_WIDENED = 12 };
+
+/* Two 16-bit values can differ by twice their range, so the distances then lose a bit. */
+static wick_lowered less_mean(wick_lowerer *l, const wick_node *node, wick_lowered x) {
+  wick_lowered wide = wick_as_int16(l, x);
+  wick_lowered total = wick_sum_axes(l, wick_bounded_int32(l, wide), node->attrs.axes).value;
+  wick_lowered mean = wick_converted(l, with_scale_times(total, 1 / group_size(node)), wide.quant);
+  return wick_converted(l, wick_scaled_sum(l, WICK_TOSA_SUB, wide, mean),
+                        with_scale_times(wide, x.quant.dtype == WICK_I16 ? 2 : 1).quant);
+}
+
+static wick_lowered lower_normalize(wick_lowerer *l, const wick_node *node) {
+  wick_lowered x = wick_operand(l, node->in[0], WICK_I16);
+  int spare = 0;
+  if (WICK_IS(node, normalize)) {
+    spare = x.quant.dtype == WICK_I16 ? 0 : SPARE_IN_WIDENED;
+    x = less_mean(l, node, x);
+  }
+  return wick_divide_by_root(l, x, mean_square(l, node, x, spare).value, node->quant);
+}
+
+static wick_lowered lower_rms(wick_lowerer *l, const wick_node *node) {
+  wick_bounded square = mean_square(l, node, wick_operand(l, node->in[0], WICK_I16), 0);
+  wick_quant to = node->quant;
+  if (to.dtype != WICK_I16)
+    to = (wick_quant){WICK_I16, to.scale / 128};
+  return wick_tabulated_wide(l, square, 1, precision_for(node), sqrt, to);
+}
+
+const wick_lowering wick_lower_normalization[] = {
+    {&wick_op_softmax, lower_softmax},
+    {&wick_op_masked_softmax, lower_softmax},
+    {&wick_op_log_softmax, lower_log_softmax},
+    {&wick_op_normalize, lower_normalize},
+    {&wick_op_rms_normalize, lower_normalize},
+    {&wick_op_rms, lower_rms},
+    {0},
+};

@@ -1,0 +1,83 @@
+/* Products of two variable matrices. */
+#include <math.h>
+
+#include "compiler/lower/arithmetic.h"
+
+static const char *limit_matmul(wick_context *ctx, const wick_target *target,
+                                const wick_node *node) {
+  (void)ctx, (void)target;
+  return wick_is_float(node) ? NULL
+                             : "TOSA has no product of integer matrices; convert them to float";
+}
+
+static wick_lowered transposed(wick_lowerer *l, wick_lowered x) {
+  const int64_t *dims = x.tensor->shape.dims;
+  wick_shape shape = WICK_SHAPE(dims[0], dims[2], dims[1]);
+  x.tensor = dims[1] == 1 || dims[2] == 1
+                 ? wick_lower_reshape(l, x.tensor, shape)
+                 : WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TRANSPOSE,
+                                    &((wick_tosa_attributes){.perms = {0, 2, 1}}), x.tensor->dtype,
+                                    shape, x.tensor);
+  return x;
+}
+
+static wick_lowered multiply(wick_lowerer *l, wick_lowered x, wick_lowered y, wick_quant to) {
+  wick_tosa_tensor *operands[4] = {x.tensor, y.tensor, wick_zero_point(l, x)};
+  operands[3] = wick_zero_point(l, y);
+  wick_tosa_dtype sums = to.scale == 0               ? WICK_TOSA_FP32
+                         : x.quant.dtype == WICK_I16 ? WICK_TOSA_INT48
+                                                     : WICK_TOSA_INT32;
+  wick_shape shape = x.tensor->shape;
+  shape.dims[2] = y.tensor->shape.dims[2];
+  wick_tosa_tensor *product =
+      wick_tosa_add(l->tosa, WICK_TOSA_MATMUL, NULL, sums, shape, operands, WICK_COUNT(operands));
+  return wick_converted(l, (wick_lowered){product, {WICK_I32, x.quant.scale * y.quant.scale}}, to);
+}
+
+/* `count` rows of the result, from `first`: each is a row of `x` times all `columns`, summed. */
+static wick_tosa_tensor *multiply_rows(wick_lowerer *l, wick_lowered x, wick_lowered columns,
+                                       int64_t first, int64_t count, wick_quant to) {
+  const int64_t *dims = columns.tensor->shape.dims;
+  wick_shape shape = WICK_SHAPE(dims[0], count, dims[1]);
+  if (count > 1) {
+    enum { WIDEST_JOIN = 64 };
+    wick_tosa_tensor *parts[WIDEST_JOIN];
+    int64_t each = (count + WIDEST_JOIN - 1) / WIDEST_JOIN;
+    size_t made = 0;
+    for (int64_t done = 0; done < count; done += each)
+      parts[made++] = multiply_rows(l, x, columns, first + done, WICK_MIN(each, count - done), to);
+    return wick_tosa_add(l->tosa, WICK_TOSA_CONCAT, &(wick_tosa_attributes){.axis = 1},
+                         parts[0]->dtype, shape, parts, made);
+  }
+  x.tensor =
+      wick_lower_slice(l, x.tensor, WICK_SHAPE(0, first, 0), WICK_SHAPE(dims[0], 1, dims[2]));
+  wick_bounded terms = {wick_scaled_product(l, columns, x),
+                        wick_most_steps(x.quant) * wick_most_steps(columns.quant)};
+  /* The result has no more bits than an operand, so one shift before the sum is precise enough. */
+  double excess = fmax(exp2(ceil(log2(terms.bound * (double)dims[2] * 0x1p-30))), 1);
+  terms.value = wick_converted(l, terms.value,
+                               (wick_quant){WICK_I32, (float)(terms.value.quant.scale * excess)});
+  terms.bound /= excess;
+  return wick_lower_reshape(l, wick_requantize(l, wick_sum_axes(l, terms, WICK_AXIS(2)).value, to),
+                            shape);
+}
+
+/* A U55 has no unit for this. Vela multiplies and sums once for each column of each 8-bit matrix;
+ * here that is done for 16 bits, and wherever there are far fewer rows than columns. */
+static wick_lowered lower_matmul(wick_lowerer *l, const wick_node *node) {
+  wick_lowered in[2];
+  wick_two_operands(l, node, in);
+  bool is_wide = in[0].quant.dtype == WICK_I16 || in[1].quant.dtype == WICK_I16;
+  for (int i = 0; i < 2 && is_wide; i++)
+    in[i] = wick_as_int16(l, in[i]);
+  int64_t rows = wick_dim(node, 1), columns = wick_dim(node, 2);
+  wick_quant to = node->quant;
+  if (!wick_has_u55_limits(l->target) || (!is_wide && 2 * rows > columns))
+    return multiply(l, in[0], in[1], to);
+  wick_lowered y = transposed(l, in[1]);
+  if (rows <= 2 * columns)
+    return (wick_lowered){multiply_rows(l, in[0], y, 0, rows, to), to};
+  return transposed(l, (wick_lowered){multiply_rows(l, y, in[0], 0, columns, to), to});
+}
+
+const wick_lowering wick_lower_product[] = {{&wick_op_matmul, lower_matmul, limit_matmul}, {0}};
