@@ -24,7 +24,6 @@ typedef struct wick_compilation {
   wick_dataset *data; /* NULL without calibration */
 
   wick_graph *graph; /* in float; its nodes come to say where and how they run */
-  const wick_calibration *calibration;
   wick_accuracy accuracy;
   wick_pte_metadata metadata;
   wick_plan plan;
@@ -57,6 +56,12 @@ void wick_require_verifiable(const wick_compilation *c);
 /* Runs the emitted program on calibration samples, and fails if a call of the NPU gives anything
  * but what its TOSA does. Returns the number of samples. */
 size_t wick_verify_binaries(const wick_compilation *c);
+
+/* The stages before quantization, given the target too. `wick compare` runs them again, so they
+ * depend on the model and the options alone. */
+void wick_prepare_graph(wick_compilation *c);
+/* Records how long the stage that has just ended took. */
+void wick_end_stage(wick_compilation *c, const char *stage);
 
 /* Fills in the compilation, given its context, path and options. */
 void wick_run_compiler(wick_compilation *c);

@@ -3,10 +3,8 @@
 
 #include "base/text.h"
 #include "compiler/interface.h"
-#include "compiler/quantize/given.h"
+#include "compiler/quantize/stage.h"
 #include "compiler/report/report.h"
-
-enum { FEW_SAMPLES = 8 };
 
 static double now(void) {
   struct timespec time;
@@ -14,7 +12,7 @@ static double now(void) {
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static void end_stage(wick_compilation *c, const char *stage) {
+void wick_end_stage(wick_compilation *c, const char *stage) {
   double start = c->stage_start;
   c->stage_start = now();
   WICK_PUSH(c->ctx, &c->timings, (wick_timing){stage, c->stage_start - start});
@@ -31,43 +29,11 @@ static void import(wick_compilation *c) {
   wick_shape_interface(c);
 }
 
-static bool needs_scales(const wick_graph *graph) {
-  WICK_EACH_NODE(node, graph)
-    for (int i = -1; i < node->in_count && (wick_is_on_npu(node) || node->integer_io); i++)
-      if (wick_is_float(i < 0 ? node : node->in[i]))
-        return true;
-  return false;
-}
-
-static bool keeps_given_scales(const wick_compilation *c) {
-  if (!wick_has_given_scales(c->graph))
-    return false;
-  const wick_node *unbounded = wick_complete_scales(c->graph);
-  if (unbounded && !c->options->calibration)
-    wick_fail_at(c->ctx,
-                 unbounded->origin || !unbounded->users.count ? unbounded->origin
-                                                              : unbounded->users.items[0]->origin,
-                 WICK_BAD_INPUT,
-                 "the model is quantized, but leaves this value in float; quantize it too, or add "
-                 "--calibration with typical inputs");
-  return !unbounded;
-}
-
-static void calibrate(wick_compilation *c) {
-  if (!c->options->calibration)
-    wick_fail(c->ctx, WICK_BAD_INPUT,
-              "%s computes in integers, so it needs calibration data to choose their scales; save "
-              "a hundred or so typical inputs with numpy.savez('data.npz', %s=samples) and add "
-              "--calibration data.npz",
-              c->target.name, c->graph->inputs.count ? c->graph->inputs.items[0]->attrs.name : "x");
-  c->data = wick_open_model_data(c, c->options->calibration);
-  size_t samples = wick_dataset_count(c->data);
-  if (samples < FEW_SAMPLES)
-    wick_tell(c->ctx, WICK_WARNING,
-              "there %s only %zu calibration sample%s, so real inputs may be clipped; give a "
-              "hundred or so",
-              samples == 1 ? "is" : "are", samples, samples == 1 ? "" : "s");
-  c->calibration = wick_calibrate(c);
+void wick_prepare_graph(wick_compilation *c) {
+  import(c);
+  wick_end_stage(c, "import");
+  wick_apply_settings(c);
+  wick_run_pipeline(c->graph, wick_pipeline_for(&c->target));
 }
 
 void wick_run_compiler(wick_compilation *c) {
@@ -77,23 +43,12 @@ void wick_run_compiler(wick_compilation *c) {
     wick_require_verifiable(c);
   if (c->target.kind == WICK_TARGET_ETHOS_U)
     c->vela = wick_vela_start(c->ctx, &c->target, c->options);
-  import(c);
-  end_stage(c, "import");
-
-  wick_run_pipeline(c->graph, wick_pipeline_for(&c->target));
+  wick_prepare_graph(c);
   if (c->options->no_fallback)
     wick_refuse_fallbacks(c->ctx, c->graph);
-  end_stage(c, "passes");
+  wick_end_stage(c, "passes");
 
-  if (wick_is_quantized_target(&c->target) && needs_scales(c->graph) && !keeps_given_scales(c)) {
-    calibrate(c);
-    end_stage(c, "calibrate");
-    wick_choose_scales(c->graph, c->calibration, 8);
-    end_stage(c, "quantize");
-  }
-
-  if (c->options->no_fallback) /* again, since the quantizer may leave a join in float */
-    wick_refuse_fallbacks(c->ctx, c->graph);
+  wick_quantize_graph(c);
 
   if (c->vela && !wick_same(c->options->effort, "fast")) {
     wick_tune(c, c->graph);
@@ -101,13 +56,13 @@ void wick_run_compiler(wick_compilation *c) {
   }
 
   c->plan = wick_make_plan(c, c->ctx, c->graph, true);
-  end_stage(c, c->vela ? "lower, Vela" : "lower");
+  wick_end_stage(c, c->vela ? "lower, Vela" : "lower");
 
   c->emitted = wick_emit(c->ctx, c->plan.host, &c->metadata);
-  end_stage(c, "emit");
+  wick_end_stage(c, "emit");
 
   if (c->options->verify) {
     c->verified_samples = wick_verify_binaries(c);
-    end_stage(c, "verify");
+    wick_end_stage(c, "verify");
   }
 }

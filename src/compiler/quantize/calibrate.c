@@ -1,34 +1,271 @@
-#include "compiler/interface.h"
-#include "compiler/ir/evaluate.h"
-#include "compiler/ops/ops.h"
-#include "compiler/quantize/quantize.h"
+/* What the float graph's values are like. Only extremes, counts and copies are gathered on threads,
+ * so no result depends on how the samples were shared out. */
+#include <math.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "compiler/quantize/quantizer.h"
 #include "simulator/kernels/floating.h"
 
-static void observe(void *user, const wick_node *node, const void *data) {
-  wick_range *range = (wick_range *)user + node->id;
-  if (node->type.dtype == WICK_F32)
-    wick_widen_range(wick_best_simd(), data, (size_t)wick_size(node), &range->low, &range->high);
+enum { BATCH_PER_THREAD = 4, LANES = 8 };
+/* The mildest mask in use is BERT's -10000. */
+static const float MASK_LEVEL = -5000;
+static const wick_extremes NOTHING_SEEN = {{INFINITY, -INFINITY}, {INFINITY, -INFINITY}, INFINITY};
+
+static void widen(wick_range *range, wick_range by) {
+  range->low = by.low < range->low ? by.low : range->low;
+  range->high = by.high > range->high ? by.high : range->high;
 }
 
-const wick_calibration *wick_calibrate(const wick_compilation *c) {
-  wick_context *ctx = c->ctx;
-  const wick_graph *graph = c->graph;
-  wick_dataset *data = c->data;
-  wick_calibration *calibration = WICK_NEW(ctx, wick_calibration, 1);
-  calibration->ranges = WICK_NEW(ctx, wick_range, graph->id_limit);
-  calibration->samples = wick_dataset_count(data);
+/* Returns whether there is a NaN. */
+static bool see_values(wick_extremes *e, const float *values, size_t count) {
+  wick_range range = NOTHING_SEEN.all;
+  if (wick_widen_range(wick_best_simd(), values, count, &range.low, &range.high) &&
+      range.low > MASK_LEVEL && range.high < WICK_HUGE) {
+    widen(&e->all, range);
+    widen(&e->finite, range);
+    e->unmasked_low = fminf(e->unmasked_low, range.low);
+    return false;
+  }
+  bool has_nan = false;
+  for (const float *x = values; x < values + count; x++) {
+    has_nan |= isnan(*x) != 0;
+    widen(&e->all, (wick_range){*x, *x});
+    if (fabsf(*x) < WICK_HUGE)
+      widen(&e->finite, (wick_range){*x, *x});
+    if (*x > MASK_LEVEL && *x < e->unmasked_low)
+      e->unmasked_low = *x;
+  }
+  return has_nan;
+}
 
+static inline void see_lanes(float *restrict lows, float *restrict highs, const float *restrict x,
+                             size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    lows[i] = x[i] < lows[i] ? x[i] : lows[i];
+    highs[i] = x[i] > highs[i] ? x[i] : highs[i];
+  }
+}
+
+/* Runs of a fixed length become vector code. */
+static void see_row(wick_extremes *e, const float *row, size_t channels) {
+  size_t c = 0;
+  for (; c + LANES <= channels; c += LANES)
+    see_lanes(e->lows + c, e->highs + c, row + c, LANES);
+  see_lanes(e->lows + c, e->highs + c, row + c, channels - c);
+}
+
+wick_extremes wick_extremes_of(const wick_tensor *constant) {
+  wick_extremes e = NOTHING_SEEN;
+  see_values(&e, constant->data, (size_t)wick_elements(constant->type.shape));
+  return e;
+}
+
+static wick_extremes *new_extremes(wick_context *ctx, const wick_graph *graph,
+                                   wick_regions regions) {
+  wick_extremes *table = WICK_NEW(ctx, wick_extremes, graph->id_limit);
+  for (size_t id = 0; id < graph->id_limit; id++)
+    table[id] = NOTHING_SEEN;
+  WICK_EACH(region, regions.list)
+    WICK_EACH(member, region->members) {
+      wick_extremes *e = &table[(*member)->id];
+      e->lows = WICK_NEW(ctx, float, region->channels);
+      e->highs = WICK_NEW(ctx, float, region->channels);
+    }
+  return table;
+}
+
+/* Of a state's magnitude. */
+typedef struct growth {
+  float at_half_time, record;
+  int late_records;
+} growth;
+
+typedef struct sweep {
+  wick_samples batch;
+  wick_extremes **tables;      /* by thread */
+  const wick_node **first_nan; /* by sample of the batch */
+  size_t first, count;         /* the number of the batch's first sample, and of all */
+  growth *growths;             /* by id */
+} sweep;
+
+typedef struct watcher {
+  wick_extremes *table;
+  const wick_node *first_nan;
+  growth *growths;
+  bool is_late;
+} watcher;
+
+static void watch_growth(growth *g, wick_extremes *e, bool is_late) {
+  enum { FEWEST_RECORDS = 4 };
+  const float least_gain = 1.4F;
+  float magnitude = fmaxf(-e->all.low, e->all.high);
+  g->late_records += is_late && magnitude > g->record;
+  g->record = magnitude;
+  g->at_half_time = is_late ? g->at_half_time : magnitude;
+  e->keeps_growing = g->late_records >= FEWEST_RECORDS && magnitude > least_gain * g->at_half_time;
+}
+
+static void watch_extremes(void *user, const wick_node *node, const void *data) {
+  watcher *w = user;
+  wick_extremes *e = &w->table[node->id];
+  size_t count = (size_t)wick_size(node);
+  if (node->type.dtype != WICK_F32)
+    return;
+  if (see_values(e, data, count) && !w->first_nan)
+    w->first_nan = node;
+  if (WICK_IS(node, state))
+    watch_growth(&w->growths[node->id], e, w->is_late);
+  for (size_t i = 0; e->lows && i < count; i += (size_t)wick_dim(node, -1))
+    see_row(e, (const float *)data + i, (size_t)wick_dim(node, -1));
+}
+
+static void sweep_sample(void *user, const wick_worker *worker, size_t index) {
+  const sweep *s = user;
+  watcher w = {s->tables[worker->thread], NULL, s->growths, s->first + index >= s->count / 2};
+  wick_evaluate_sample(worker->evaluator, &s->batch.items[index], watch_extremes, &w);
+  s->first_nan[index] = w.first_nan;
+}
+
+/* A NaN that a later `where` drops is harmless, so this is no error. */
+static bool warn_of_nan(wick_context *ctx, const sweep *s) {
+  for (size_t i = 0; i < s->batch.count; i++)
+    if (s->first_nan[i]) {
+      wick_warn_at(ctx, s->first_nan[i]->origin,
+                   "the float model computes NaN here for %s, and integers cannot hold that; check "
+                   "the sample, unless the model discards this value",
+                   s->batch.items[i].name);
+      return true;
+    }
+  return false;
+}
+
+static void merge_extremes(const wick_graph *graph, wick_extremes *into,
+                           const wick_extremes *from) {
+  WICK_EACH_NODE(node, graph) {
+    wick_extremes *e = &into[node->id];
+    const wick_extremes *other = &from[node->id];
+    widen(&e->all, other->all);
+    widen(&e->finite, other->finite);
+    e->unmasked_low = fminf(e->unmasked_low, other->unmasked_low);
+    if (e->lows) {
+      see_row(e, other->lows, (size_t)wick_dim(node, -1));
+      see_row(e, other->highs, (size_t)wick_dim(node, -1));
+    }
+  }
+}
+
+wick_extremes *wick_find_extremes(wick_context *ctx, const wick_compilation *c, wick_crew *crew,
+                                  wick_share share, wick_regions regions) {
   wick_context *scratch = wick_context_child(ctx);
-  wick_evaluator *evaluator = wick_evaluator_new(scratch, graph);
-  for (size_t i = 0; i < calibration->samples; i++) {
-    wick_tell(ctx, WICK_PROGRESS, "calibrating on sample %zu of %zu", i + 1, calibration->samples);
-    wick_sample sample = wick_dataset_read(data, i);
-    if (sample.starts_sequence)
-      wick_evaluator_reset(evaluator);
-    wick_evaluate(evaluator, wick_graph_inputs(scratch, c, sample.tensors), observe,
-                  calibration->ranges);
+  size_t threads = (size_t)wick_crew_size(crew), most = BATCH_PER_THREAD * threads;
+  sweep s = {.tables = WICK_NEW(scratch, wick_extremes *, threads),
+             .first_nan = WICK_NEW(scratch, const wick_node *, most),
+             .count = wick_count_samples(c, share),
+             .growths = WICK_NEW(scratch, growth, c->graph->id_limit)};
+  for (size_t i = 0; i < threads; i++)
+    s.tables[i] = new_extremes(i ? scratch : ctx, c->graph, regions);
+
+  bool has_warned = false;
+  for (; s.first < s.count; s.first += s.batch.count) {
+    wick_tell(ctx, WICK_PROGRESS, "calibrating on sample %zu of %zu", s.first + 1, s.count);
+    wick_context *batch = wick_context_child(scratch);
+    s.batch = (wick_samples){0};
+    for (size_t i = s.first; i < WICK_MIN(s.first + most, s.count); i++)
+      wick_read_sample(batch, c, share, i, &s.batch);
+    wick_share_out_samples(crew, s.batch.count, sweep_sample, &s);
+    has_warned = has_warned || warn_of_nan(ctx, &s);
+    wick_context_destroy(batch);
   }
   wick_tell(ctx, WICK_PROGRESS, "%s", "");
+
+  wick_extremes *table = s.tables[0];
+  for (size_t i = 1; i < threads; i++)
+    merge_extremes(c->graph, table, s.tables[i]);
   wick_context_destroy(scratch);
-  return calibration;
+  return table;
+}
+
+typedef struct surveyor {
+  const wick_graph *graph;
+  const wick_survey *survey;
+  wick_exam exam;
+  uint64_t ***histograms; /* by thread, then id */
+  size_t sample;
+  int thread;
+} surveyor;
+
+static void copy_patch(const wick_node *conv, const float *image, int64_t pixel, float *row) {
+  const wick_window *w = &conv->attrs.window;
+  const int64_t *in = conv->in[0]->type.shape.dims, *out = conv->type.shape.dims;
+  int64_t top = pixel / out[2] % out[1] * w->stride[0] - w->before[0];
+  int64_t left = pixel % out[2] * w->stride[1] - w->before[1], taps = w->kernel[0] * w->kernel[1];
+  image += pixel / (out[1] * out[2]) * in[1] * in[2] * in[3];
+  for (int64_t tap = 0; tap < taps; tap++) {
+    int64_t y = top + tap / w->kernel[1] * w->dilation[0];
+    int64_t x = left + tap % w->kernel[1] * w->dilation[1];
+    for (int64_t c = 0; c < in[3] && y >= 0 && y < in[1] && x >= 0 && x < in[2]; c++)
+      row[c * taps + tap] = image[(y * in[2] + x) * in[3] + c];
+  }
+}
+
+/* One from each of as many equal runs of pixels as the sample has rows. */
+static void copy_patches(const surveyor *s, const wick_node *conv, const float *image) {
+  wick_patches patches = s->survey->patches[conv->id];
+  size_t each = patches.count / s->exam.samples.count;
+  size_t pixels = (size_t)wick_elements_between(conv->type.shape, 0, 3);
+  for (size_t i = 0, row = s->sample * each; i < each; i++, row++) {
+    size_t first = i * pixels / each, length = (i + 1) * pixels / each - first;
+    size_t pixel = first + ((row + conv->id) * 2654435761U >> 8) % length;
+    copy_patch(conv, image, (int64_t)pixel, patches.rows + row * patches.width);
+  }
+}
+
+static void watch_details(void *user, const wick_node *node, const void *data) {
+  const surveyor *s = user;
+  uint64_t *histogram = s->histograms[s->thread][node->id];
+  if (histogram) {
+    wick_range range = s->survey->ranges[node->id];
+    wick_count_in_bins(wick_best_simd(), data, (size_t)wick_size(node), range.low,
+                       WICK_BINS / (range.high - range.low), histogram, WICK_BINS);
+  }
+  WICK_EACH(reader, node->users)
+    if (s->survey->patches && s->survey->patches[(*reader)->id].rows)
+      copy_patches(s, *reader, data);
+}
+
+static void survey_sample(void *user, const wick_worker *worker, size_t index) {
+  surveyor s = *(const surveyor *)user;
+  s.sample = index;
+  s.thread = worker->thread;
+  const wick_tensor *outputs =
+      wick_evaluate_sample(worker->evaluator, &s.exam.samples.items[index], watch_details, &s);
+  for (size_t i = 0, count = s.graph->outputs.count; i < count; i++)
+    memcpy(s.exam.expected[index * count + i].data, outputs[i].data,
+           wick_type_bytes(outputs[i].type));
+}
+
+wick_exam wick_take_survey(wick_context *ctx, const wick_graph *graph, wick_crew *crew,
+                           wick_samples samples, const wick_survey *survey) {
+  size_t outputs = graph->outputs.count, threads = (size_t)wick_crew_size(crew);
+  wick_exam exam = {samples, WICK_NEW(ctx, wick_tensor, samples.count * outputs)};
+  for (size_t i = 0; i < samples.count * outputs; i++) {
+    wick_type type = graph->outputs.items[i % outputs]->type;
+    exam.expected[i] = wick_tensor_new(ctx, type.dtype, type.shape);
+  }
+  wick_context *scratch = wick_context_child(ctx);
+  surveyor s = {graph, survey, exam, WICK_NEW(scratch, uint64_t **, threads)};
+  for (size_t t = 0; t < threads; t++) {
+    s.histograms[t] = WICK_NEW(scratch, uint64_t *, graph->id_limit);
+    for (size_t id = 0; survey->histograms && id < graph->id_limit; id++)
+      if (survey->histograms[id])
+        s.histograms[t][id] = WICK_NEW(scratch, uint64_t, WICK_BINS);
+  }
+  wick_share_out_samples(crew, samples.count, survey_sample, &s);
+  for (size_t t = 0; t < threads; t++)
+    for (size_t id = 0; survey->histograms && id < graph->id_limit; id++)
+      for (int bin = 0; survey->histograms[id] && bin < WICK_BINS; bin++)
+        survey->histograms[id][bin] += s.histograms[t][id][bin];
+  wick_context_destroy(scratch);
+  return exam;
 }

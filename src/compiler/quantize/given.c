@@ -4,50 +4,13 @@
 
 #include "compiler/lower/partition.h"
 #include "compiler/ops/ops.h"
-#include "compiler/quantize/quantize.h"
+#include "compiler/quantize/quantizer.h"
 
 bool wick_has_given_scales(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
     if (node->quant.scale != 0 && wick_computes(node))
       return true;
   return false;
-}
-
-/* The step of weights that were rounded before: the finest on which they all lie, or 0. */
-static float find_grid(const float *weights, int64_t count) {
-  float largest = 0;
-  for (int64_t i = 0; i < count; i++)
-    largest = fmaxf(largest, fabsf(weights[i]));
-  for (int levels = 128; levels > 0 && isnormal(largest / 128); levels--) {
-    float step = largest / (float)levels;
-    int64_t i = 0;
-    while (i < count && fabsf(remainderf(weights[i], step)) < step / 1024 &&
-           weights[i] / step < (float)INT8_MAX + 0.5F)
-      i++;
-    if (i == count)
-      return step;
-  }
-  return 0;
-}
-
-/* Channels that lie on no grid, or whose bias needs a coarser one, are rounded as usual. */
-static const wick_weights *keep_weights(wick_context *ctx, const wick_node *conv) {
-  const float *real = conv->in[1]->attrs.tensor.data;
-  int64_t channels = wick_size(conv->in[2]), count = wick_size(conv->in[1]) / channels;
-  wick_weights weights = *wick_quantize_weights(ctx, conv, 8);
-  int8_t *values = wick_duplicate(ctx, weights.values, (size_t)(channels * count));
-  float *scales = wick_duplicate(ctx, weights.scales, (size_t)channels * sizeof(float));
-  for (int64_t c = 0; c < channels; c++) {
-    float step = find_grid(real + c * count, count);
-    if (step < scales[c] * 0.99F)
-      continue;
-    scales[c] = step;
-    for (int64_t i = c * count; i < (c + 1) * count; i++)
-      values[i] = (int8_t)lrintf(real[i] / step);
-  }
-  weights.values = values;
-  weights.scales = scales;
-  return wick_duplicate(ctx, &weights, sizeof weights);
 }
 
 static bool only_selects(const wick_node *node) {
@@ -105,8 +68,8 @@ const wick_node *wick_complete_scales(wick_graph *graph) {
   }
   WICK_EACH_NODE(node, graph) {
     node->quant = quants[node->id];
-    if (WICK_IS(node, conv) && wick_is_on_npu(node))
-      node->weights = keep_weights(ctx, node);
+    if (wick_needs_weights(node))
+      node->weights = wick_quantize_weights(ctx, node, (wick_grid){8}, (wick_moments){0});
   }
   return NULL;
 }

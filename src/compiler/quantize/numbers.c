@@ -37,3 +37,8 @@ wick_tensor wick_quantize_tensor(wick_context *ctx, const wick_tensor *tensor, w
     wick_tensor_set_int(&result, i, wick_quantize_value(wick_tensor_get(tensor, i), quant));
   return result;
 }
+
+wick_range wick_reach_of(wick_quant quant) {
+  return (wick_range){quant.scale * (float)(wick_dtype_min(quant.dtype) - quant.zero_point),
+                      quant.scale * (float)(wick_dtype_max(quant.dtype) - quant.zero_point)};
+}

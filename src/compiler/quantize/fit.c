@@ -1,0 +1,171 @@
+/* From calibration's findings to choices, and from choices to a quantized graph. */
+#include <math.h>
+
+#include "compiler/quantize/quantizer.h"
+
+/* The mean of n rows adds 1/n to the error. A covariance needs a few rows for each column. */
+enum { ROWS_FOR_MEAN = 128, ROWS_PER_COLUMN = 6, FEWEST_ROWS = 512, MOST_ROWS = 4096 };
+enum { WIDEST_COVARIANCE = 4608, FEWEST_TO_CLIP = 4096, GROWTH_HEADROOM = 16 };
+
+/* Layers that share weights, as the steps of a recurrence do, must round them alike: Vela then
+ * stores them once. */
+static bool shares_weights(const wick_node *conv) {
+  return conv->in[1]->users.count > 1;
+}
+
+static size_t filter_size(const wick_node *conv) {
+  return (size_t)wick_elements_between(conv->in[1]->type.shape, 1, 4);
+}
+
+static bool compensates(const wick_node *conv, wick_methods methods, wick_grid grid) {
+  return (methods.compensate || (methods.correct_bias && grid.bits == 4)) &&
+         filter_size(conv) <= WIDEST_COVARIANCE;
+}
+
+static wick_patches new_patches(wick_context *ctx, const wick_node *conv, size_t samples,
+                                bool for_covariance) {
+  size_t size = filter_size(conv), width = size * (size_t)conv->attrs.groups;
+  size_t rows = for_covariance ? WICK_MIN(WICK_MAX(ROWS_PER_COLUMN * size, FEWEST_ROWS), MOST_ROWS)
+                               : ROWS_FOR_MEAN;
+  size_t pixels = (size_t)wick_elements_between(conv->type.shape, 0, 3);
+  rows = samples * WICK_MIN(pixels, (rows + samples - 1) / samples);
+  /* The mean of a few rows would add more error than it takes away. */
+  if (rows < ROWS_FOR_MEAN / 8)
+    return (wick_patches){0};
+  return (wick_patches){WICK_NEW(ctx, float, rows *width), rows, width};
+}
+
+/* The largest outputs are the ones that matter, and state gathers what each call clips. */
+static bool *find_unclipped(wick_context *ctx, const wick_graph *graph) {
+  bool *is_whole = WICK_NEW(ctx, bool, graph->id_limit);
+  WICK_EACH_NODE_BACKWARDS(node, graph) {
+    is_whole[node->id] |= wick_has(node, WICK_PINNED) || !wick_computes(node);
+    for (int i = 0; i < node->in_count && is_whole[node->id]; i++)
+      is_whole[node->in[i]->id] |= wick_has(node, WICK_PINNED) || wick_selects(node);
+  }
+  return is_whole;
+}
+
+static void keep_lattices(const wick_fit *fit, wick_samples samples, bool *is_whole) {
+  for (size_t i = 0; i < fit->graph->inputs.count; i++) {
+    const wick_node *node = fit->graph->inputs.items[i];
+    wick_range range = fit->choices[node->id].range;
+    if (node->type.dtype != WICK_F32 || !wick_fit_lattice(&range, samples, i))
+      continue;
+    for (; node; node = wick_only_user(node)) {
+      bool adds_values = node->in_count > 1 || (WICK_IS(node, pad) && node->attrs.value != 0);
+      if (node->in_count && (!wick_selects(node) || adds_values))
+        break;
+      fit->choices[node->id].clipped = range;
+      is_whole[node->id] = true;
+    }
+  }
+}
+
+static wick_survey plan_survey(wick_context *ctx, const wick_fit *fit, wick_methods methods,
+                               const bool *is_whole, size_t samples) {
+  size_t count = fit->graph->id_limit;
+  wick_range *ranges = WICK_NEW(ctx, wick_range, count);
+  wick_survey survey = {ranges, WICK_NEW(ctx, uint64_t *, count),
+                        WICK_NEW(ctx, wick_patches, count)};
+  WICK_EACH_NODE(node, fit->graph) {
+    const wick_choice *choice = &fit->choices[node->id];
+    ranges[node->id] = choice->range;
+    if (methods.clip && node->type.dtype == WICK_F32 && choice->bits <= 8 && !is_whole[node->id] &&
+        !wick_follows_user(node) &&
+        isnormal((choice->range.high - choice->range.low) / WICK_BINS) &&
+        (double)samples * (double)wick_size(node) >= FEWEST_TO_CLIP)
+      survey.histograms[node->id] = WICK_NEW(ctx, uint64_t, WICK_BINS);
+    if (methods.correct_bias && wick_needs_weights(node) && !shares_weights(node) &&
+        !WICK_IS(node->in[0], constant))
+      survey.patches[node->id] =
+          new_patches(ctx, node, samples, compensates(node, methods, choice->grid));
+  }
+  return survey;
+}
+
+static void use_survey(wick_fit *fit, const wick_survey *survey, wick_methods methods) {
+  WICK_EACH_NODE(node, fit->graph) {
+    wick_choice *choice = &fit->choices[node->id];
+    if (survey->histograms[node->id])
+      choice->clipped = wick_least_error_range(choice->range, survey->histograms[node->id]);
+    if (survey->patches[node->id].rows)
+      fit->moments[node->id] = wick_find_moments(fit->ctx, node, survey->patches[node->id],
+                                                 compensates(node, methods, choice->grid));
+  }
+}
+
+static void choose(const wick_compilation *c, wick_fit *fit, const wick_extremes *extremes) {
+  WICK_EACH_NODE(node, fit->graph) {
+    wick_choice *choice = &fit->choices[node->id];
+    choice->bits = extremes[node->id].keeps_growing ? 16 : wick_bits_of(c, node);
+    if (wick_needs_weights(node))
+      choice->grid = wick_grid_of(c, node, &choice->grid_is_fixed);
+  }
+  wick_choose_ranges(fit->graph, extremes, c->options->min_sqnr > 0, fit->choices);
+  WICK_EACH_NODE(node, fit->graph) {
+    wick_range *range = &fit->choices[node->id].range;
+    if (extremes[node->id].keeps_growing)
+      *range = (wick_range){range->low * GROWTH_HEADROOM, range->high * GROWTH_HEADROOM};
+  }
+  wick_find_joins(fit->graph, fit->choices);
+}
+
+wick_fit *wick_fit_graph(wick_context *ctx, const wick_compilation *c, wick_pool *pool,
+                         const wick_calibration *calibration, wick_methods methods,
+                         wick_exam *exam) {
+  wick_context *scratch = wick_context_child(ctx);
+  size_t count = c->graph->id_limit;
+  wick_fit *fit = WICK_NEW(ctx, wick_fit, 1);
+  *fit =
+      (wick_fit){ctx, wick_clone(ctx, c->graph, NULL), .choices = WICK_NEW(ctx, wick_choice, count),
+                 .moments = WICK_NEW(ctx, wick_moments, count),
+                 .weights = wick_alloc(ctx, count, sizeof *fit->weights)};
+  wick_extremes *extremes =
+      wick_duplicate(scratch, calibration->extremes, count * sizeof *extremes);
+  if (methods.equalize) {
+    fit->stretch_count = calibration->regions.channels;
+    fit->stretches =
+        wick_choose_stretches(ctx, calibration->regions, extremes, calibration->sample_count);
+    wick_equalize(fit->graph, calibration->regions, fit->stretches, extremes);
+  }
+  choose(c, fit, extremes);
+  bool *is_whole = find_unclipped(scratch, fit->graph);
+  keep_lattices(fit, calibration->picked, is_whole);
+  if (exam || methods.clip || methods.correct_bias) {
+    wick_survey survey = plan_survey(scratch, fit, methods, is_whole, calibration->picked.count);
+    wick_crew *crew = methods.equalize && fit->stretch_count
+                          ? wick_crew_new(scratch, fit->graph, pool)
+                          : calibration->crew;
+    wick_exam taken =
+        wick_take_survey(exam ? c->ctx : scratch, fit->graph, crew, calibration->picked, &survey);
+    use_survey(fit, &survey, methods);
+    if (exam)
+      *exam = taken;
+  }
+  wick_context_destroy(scratch);
+  return fit;
+}
+
+const wick_weights *wick_weights_for(const wick_fit *fit, const wick_node *conv, wick_grid grid) {
+  const wick_weights **stored = &fit->weights[conv->id][grid.rung];
+  if (!*stored || !wick_weights_fit(conv, *stored))
+    *stored = wick_quantize_weights(fit->ctx, conv, grid, fit->moments[conv->id]);
+  return *stored;
+}
+
+void wick_attach_weights(wick_context *ctx, wick_node *conv, const wick_weights *weights) {
+  /* TOSA has 4-bit weights only for 8-bit activations. */
+  wick_weights held = *weights;
+  held.bits = conv->in[0]->quant.dtype == WICK_I16 ? 8 : held.bits;
+  conv->weights = wick_duplicate(ctx, &held, sizeof held);
+}
+
+wick_graph *wick_apply_choices(wick_context *ctx, const wick_fit *fit, const wick_choice *choices) {
+  wick_graph *graph = wick_clone(ctx, fit->graph, NULL);
+  wick_choose_scales(graph, choices);
+  WICK_EACH_NODE(node, graph)
+    if (wick_needs_weights(node))
+      wick_attach_weights(ctx, node, wick_weights_for(fit, node, choices[node->id].grid));
+  return graph;
+}

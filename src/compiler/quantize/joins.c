@@ -1,0 +1,79 @@
+/* An output such as cat(boxes, scores) has parts from 0 to 640 and from 0 to 1. In one scale the
+ * scores would round to nothing, so each part leaves the NPU in its own, and the CPU joins them. */
+#include <math.h>
+
+#include "compiler/quantize/quantizer.h"
+
+const char wick_joins_in_float[] = "it joins parts of an output whose ranges are too far apart for "
+                                   "one scale; return them separately";
+
+/* A part with fewer levels than this is not worth having. */
+static const double FEWEST_LEVELS = 16;
+
+static bool only_moves(const wick_node *node) {
+  return wick_has(node, WICK_VIEW) || WICK_IS(node, concat) || WICK_IS(node, copy) ||
+         WICK_IS(node, flip);
+}
+
+static double span_of(const wick_choice *choices, const wick_node *node) {
+  return (double)choices[node->id].range.high - choices[node->id].range.low;
+}
+
+typedef struct trail {
+  bool *is_seen;
+  const wick_choice *choices;
+  double *narrowest; /* by id: the least span of a part, once seen */
+} trail;
+
+static double narrowest_part(const trail *t, const wick_node *node) {
+  double *least = &t->narrowest[node->id];
+  if (t->is_seen[node->id])
+    return *least;
+  t->is_seen[node->id] = true;
+  *least = INFINITY;
+  for (int i = 0; i < node->in_count && only_moves(node); i++)
+    *least = fmin(*least, narrowest_part(t, node->in[i]));
+  if (!only_moves(node) && span_of(t->choices, node) > 0)
+    *least = span_of(t->choices, node);
+  return *least;
+}
+
+static bool loses_part(const trail *t, const wick_node *node, int bits) {
+  return only_moves(node) && node->quant.scale == 0 &&
+         ldexp(narrowest_part(t, node), bits > 8 ? 15 : 8) <
+             FEWEST_LEVELS * span_of(t->choices, node);
+}
+
+static void join_in_float(const trail *t, const wick_node *node, wick_choice *choices) {
+  if (choices[node->id].joins_in_float || !loses_part(t, node, choices[node->id].bits))
+    return;
+  choices[node->id].joins_in_float = true;
+  for (int i = 0; i < node->in_count; i++)
+    join_in_float(t, node->in[i], choices);
+}
+
+static trail new_trail(const wick_graph *graph, const wick_choice *choices) {
+  return (trail){WICK_NEW(graph->ctx, bool, graph->id_limit), choices,
+                 WICK_NEW(graph->ctx, double, graph->id_limit)};
+}
+
+void wick_find_joins(const wick_graph *graph, wick_choice *choices) {
+  trail t = new_trail(graph, choices);
+  WICK_EACH(output, graph->outputs)
+    if ((*output)->type.dtype == WICK_F32 && !(*output)->integer_io)
+      join_in_float(&t, (*output)->in[0], choices);
+}
+
+void wick_warn_of_joins(const wick_graph *graph, const wick_choice *choices) {
+  trail t = new_trail(graph, choices);
+  WICK_EACH(output, graph->outputs) {
+    const wick_node *value = (*output)->in[0];
+    const char *name = (*output)->attrs.name;
+    if ((*output)->integer_io && loses_part(&t, value, (*output)->integer_io))
+      wick_warn_at(
+          graph->ctx, value->origin,
+          "%s spans %.3g, so its one integer scale rounds a part that spans %.3g to almost "
+          "nothing; return the parts separately, or add --io %s=float",
+          name, span_of(choices, value), narrowest_part(&t, value), name);
+  }
+}

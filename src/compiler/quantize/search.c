@@ -1,0 +1,276 @@
+/* Independent roundings add their noise, and layers add their cycles. So each way to lower a
+ * precision is rated once, by the noise that it adds for each cycle that it saves. In that order
+ * they form a path from the most precise program to the fastest, and bisection finds how far along
+ * it the real integers still keep the SQNR. */
+#include "compiler/quantize/search.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+enum { PROBED_RUNG = 7, PRICED_EVERY = 2, FURTHER_TRIES = 8 };
+static const double WORK_FOR_PROBES = 6e10;
+/* Vela fetches a layer's weights while earlier layers run, so bytes cost more than they show. */
+static const double CYCLES_PER_BYTE = 0.05;
+/* A smaller share of the cycles is not worth any accuracy. */
+static const double LEAST_GAIN = 0.005;
+
+/* Narrows a layer to 8 bits, or takes a convolution's weights to `rung`. */
+typedef struct step {
+  const wick_suspect *suspect;
+  int rung;
+  double rate; /* noise for each cycle */
+  size_t serial;
+} step;
+
+typedef struct searcher {
+  const wick_compilation *c;
+  wick_context *ctx;
+  wick_pool *pool;
+  const wick_fit *fit;
+  const wick_exam *fitted, *held_out;
+  size_t count; /* of nodes */
+  WICK_LIST(step) path;
+  int trials;
+} searcher;
+
+typedef struct price {
+  double total, *by_node;
+} price;
+
+static double weight_bytes(const wick_node *conv, int rung) {
+  return (double)wick_size(conv->in[1]) * (1 - rung / 16.0);
+}
+
+/* For a target without Vela: a small NPU, with its weights in flash. */
+static void guess_price(const wick_graph *graph, const wick_choice *choices, price *p) {
+  enum { MACS_PER_CYCLE = 64, ELEMENTS_PER_CYCLE = 2 };
+  WICK_EACH_NODE(node, graph) {
+    if (!wick_is_on_npu(node))
+      continue;
+    double depth = node->weights ? (double)wick_elements_between(node->in[1]->type.shape, 1, 4) : 0;
+    double cycles = (double)wick_size(node) * (depth / MACS_PER_CYCLE + 1.0 / ELEMENTS_PER_CYCLE) *
+                    (node->in[0]->quant.dtype == WICK_I16 ? 2 : 1);
+    if (node->weights)
+      cycles = fmax(cycles, weight_bytes(node, choices[node->id].grid.rung));
+    p->total += p->by_node[node->id] = cycles;
+  }
+}
+
+static price price_of(const searcher *s, const wick_choice *choices) {
+  price p = {0, WICK_NEW(s->ctx, double, s->count)};
+  wick_context *scratch = wick_context_child(s->ctx);
+  wick_graph *graph = wick_apply_choices(scratch, s->fit, choices);
+  wick_plan plan = {0};
+  if (s->c->vela)
+    plan = wick_make_plan(s->c, scratch, graph, false);
+  else
+    guess_price(graph, choices, &p);
+  WICK_EACH(partition, plan.partitions) {
+    p.total += (double)partition->vela->cycles;
+    WICK_EACH(layer, partition->vela->layers) {
+      size_t index = (size_t)layer->tosa_operator;
+      const wick_node *node = index < partition->tosa->operators.count
+                                  ? partition->tosa->operators.items[index]->tag
+                                  : NULL;
+      if (node)
+        p.by_node[node->id] += (double)layer->cycles;
+    }
+  }
+  wick_context_destroy(scratch);
+  return p;
+}
+
+static wick_choice *copy_choices(const searcher *s, const wick_choice *choices) {
+  return wick_duplicate(s->ctx, choices, s->count * sizeof *choices);
+}
+
+static wick_accuracy sit(const searcher *s, const wick_choice *choices, const wick_exam *exam) {
+  wick_context *scratch = wick_context_child(s->ctx);
+  wick_accuracy accuracy =
+      wick_sit_exam(s->c->ctx, s->c, s->pool, wick_apply_choices(scratch, s->fit, choices), exam);
+  wick_context_destroy(scratch);
+  return accuracy;
+}
+
+/* With a standard error to spare, since the next samples will be other ones. */
+static bool passes(searcher *s, const wick_choice *choices) {
+  double wanted = s->c->options->min_sqnr;
+  wick_tell(s->ctx, WICK_PROGRESS, "searching for %g dB: trial %d", wanted, ++s->trials);
+  wick_accuracy held = sit(s, choices, s->held_out);
+  return held.sqnr - held.doubt >= wanted &&
+         (s->fitted == s->held_out || sit(s, choices, s->fitted).sqnr >= wanted);
+}
+
+static void set_rung(wick_choice *choices, const wick_node *conv, int rung) {
+  WICK_EACH(user, conv->in[1]->users)
+    if (!choices[(*user)->id].grid_is_fixed)
+      choices[(*user)->id].grid.rung = rung;
+}
+
+static void take_step(const searcher *s, const step *next, wick_choice *choices) {
+  if (next->suspect->conv)
+    set_rung(choices, next->suspect->conv, next->rung);
+  else
+    WICK_EACH(member, next->suspect->layer->members)
+      choices[(*member)->id].bits = s->fit->choices[(*member)->id].bits;
+}
+
+static void add_step(searcher *s, const wick_suspect *suspect, int rung, double rate) {
+  size_t serial = s->path.count;
+  WICK_PUSH(s->ctx, &s->path, (step){suspect, rung, rate, serial});
+}
+
+/* A wide value slows those that write it and those that read it about twofold. */
+static void add_narrowing(searcher *s, const wick_suspect *suspect, price base) {
+  double cycles = 1;
+  bool is_narrow = false;
+  WICK_EACH(member, suspect->layer->members) {
+    is_narrow |= s->fit->choices[(*member)->id].bits <= 8;
+    cycles += base.by_node[(*member)->id] / 4 + (double)wick_size(*member) / 16;
+    WICK_EACH(user, (*member)->users)
+      cycles += base.by_node[(*user)->id];
+  }
+  if (is_narrow)
+    add_step(s, suspect, 0, suspect->noise / cycles);
+}
+
+/* Noise grows with the square of the step. Only the rungs on the lower hull of noise and cycles can
+ * ever be the best. */
+static void add_rungs(searcher *s, const wick_suspect *suspect, const price *prices) {
+  const wick_node *conv = suspect->conv;
+  double cycles[WICK_RUNGS], noise[WICK_RUNGS];
+  for (int r = 0; r < WICK_RUNGS; r++) {
+    const price *below = &prices[r / PRICED_EVERY], *above = below + (r % PRICED_EVERY != 0);
+    cycles[r] = CYCLES_PER_BYTE * weight_bytes(conv, r);
+    WICK_EACH(user, conv->in[1]->users)
+      cycles[r] += (below->by_node[(*user)->id] + above->by_node[(*user)->id]) / 2;
+    noise[r] = ldexp(suspect->noise * (double)conv->in[1]->users.count, r - PROBED_RUNG);
+  }
+  for (int from = 0, best = 0; from < WICK_RUNGS - 1; from = best) {
+    double least = INFINITY;
+    for (int to = from + 1; to < WICK_RUNGS; to++) {
+      double rate = (noise[to] - noise[from]) / (cycles[from] - cycles[to]);
+      if (cycles[to] < cycles[from] && rate < least) {
+        least = rate;
+        best = to;
+      }
+    }
+    if (best == from)
+      return;
+    add_step(s, suspect, best, least);
+  }
+}
+
+static int cheapest_first(const void *a, const void *b) {
+  const step *x = a, *y = b;
+  return x->rate != y->rate ? (x->rate > y->rate ? 1 : -1)
+                            : (x->serial > y->serial) - (x->serial < y->serial);
+}
+
+static void find_path(searcher *s, bool with_widths) {
+  const wick_fit *fit = s->fit;
+  wick_graph *graph = wick_apply_choices(s->ctx, fit, fit->choices);
+  wick_suspects all = wick_list_suspects(s->ctx, graph, wick_find_layers(s->ctx, graph));
+  wick_suspects suspects = {0};
+  WICK_EACH(suspect, all) {
+    const wick_choice *choice = suspect->conv ? &fit->choices[suspect->conv->id] : NULL;
+    if (choice ? choice->grid_is_fixed || choice->grid.bits != 8 : !with_widths)
+      continue;
+    if (choice)
+      suspect->weights = wick_weights_for(fit, suspect->conv, (wick_grid){8, PROBED_RUNG});
+    WICK_PUSH(s->ctx, &suspects, *suspect);
+  }
+  wick_tell(s->ctx, WICK_PROGRESS, "rating %zu roundings", suspects.count);
+  wick_find_noise(s->ctx, s->pool, graph, s->fitted, suspects, WORK_FOR_PROBES);
+
+  price prices[WICK_RUNGS / PRICED_EVERY + 1];
+  wick_choice *choices = copy_choices(s, fit->choices);
+  for (size_t i = 0; i < WICK_COUNT(prices); i++) {
+    wick_tell(s->ctx, WICK_PROGRESS, "pricing weights: %zu of %zu", i + 1, WICK_COUNT(prices));
+    WICK_EACH(suspect, suspects)
+      if (suspect->conv)
+        set_rung(choices, suspect->conv, (int)i * PRICED_EVERY);
+    prices[i] = price_of(s, choices);
+    wick_tell(s->ctx, WICK_DETAIL, "all weights at rung %d: %.0f cycles", (int)i * PRICED_EVERY,
+              prices[i].total);
+  }
+  WICK_EACH(suspect, suspects)
+    if (suspect->conv)
+      add_rungs(s, suspect, prices);
+    else
+      add_narrowing(s, suspect, prices[0]);
+  if (s->path.count)
+    qsort(s->path.items, s->path.count, sizeof(step), cheapest_first);
+}
+
+static wick_choice *walk(const searcher *s, const wick_choice *from, size_t first, size_t end,
+                         const bool *is_stuck) {
+  wick_choice *choices = copy_choices(s, from);
+  for (size_t i = first; i < end; i++)
+    if (!is_stuck[i])
+      take_step(s, &s->path.items[i], choices);
+  return choices;
+}
+
+/* `choices` pass. A step that fails may be followed by smaller ones that do not. */
+static const wick_choice *go_furthest(searcher *s, const wick_choice *choices) {
+  bool *is_stuck = WICK_NEW(s->ctx, bool, s->path.count);
+  size_t reached = 0, failed = s->path.count + 1;
+  while (failed - reached > 1) {
+    size_t middle = (reached + failed) / 2;
+    const wick_choice *tried = walk(s, choices, reached, middle, is_stuck);
+    bool is_kept = passes(s, tried);
+    choices = is_kept ? tried : choices;
+    *(is_kept ? &reached : &failed) = middle;
+  }
+  for (size_t i = reached, tries = 0; i < s->path.count && tries < FURTHER_TRIES; i++) {
+    if (is_stuck[i])
+      continue;
+    const wick_choice *tried = walk(s, choices, i, i + 1, is_stuck);
+    bool is_kept = i > reached && passes(s, tried);
+    choices = is_kept ? tried : choices;
+    tries++;
+    for (size_t later = i; later < s->path.count && !is_kept; later++)
+      is_stuck[later] |= s->path.items[later].suspect == s->path.items[i].suspect;
+  }
+  return choices;
+}
+
+/* The margin is a wish: if even these choices lack it, they need only reach the figure itself. */
+static void require_enough(const searcher *s, const wick_choice *choices) {
+  double reached = fmin(sit(s, choices, s->held_out).sqnr, sit(s, choices, s->fitted).sqnr);
+  if (reached >= s->c->options->min_sqnr)
+    return;
+  wick_tell(s->ctx, WICK_PROGRESS, "%s", "");
+  wick_fail(
+      s->ctx, WICK_NOT_MET,
+      "--min-sqnr %g cannot be met: 16-bit activations throughout reach %.1f dB; ask for "
+      "less, or keep the worst layers in float with --quant-override MODULE=float:%s",
+      s->c->options->min_sqnr, floor(reached * 10) / 10,
+      wick_blame_text(s->ctx, s->pool, wick_apply_choices(s->ctx, s->fit, choices), s->fitted));
+}
+
+wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool, wick_fit *fit,
+                                     const wick_exam *fitted, const wick_exam *held_out) {
+  searcher s = {c, wick_context_child(c->ctx), pool, fit, fitted, held_out, fit->graph->id_limit};
+  wick_choice *start = copy_choices(&s, fit->choices);
+  bool must_widen = !passes(&s, start);
+  for (size_t id = 0; id < s.count && must_widen; id++)
+    start[id].bits = 16;
+  const wick_choice *best = start;
+  if (must_widen && !passes(&s, start)) {
+    require_enough(&s, start);
+  } else {
+    find_path(&s, must_widen);
+    const wick_choice *found = go_furthest(&s, start);
+    if (price_of(&s, found).total < (1 - LEAST_GAIN) * price_of(&s, start).total || must_widen)
+      best = found;
+  }
+  wick_tell(s.ctx, WICK_PROGRESS, "%s", "");
+  wick_accuracy accuracy = sit(&s, best, held_out);
+  fit->choices = wick_duplicate(fit->ctx, best, s.count * sizeof *best);
+  wick_context_destroy(s.ctx);
+  return accuracy;
+}
