@@ -41,7 +41,7 @@ static const cli_option options[] = {
      "How long to search for accuracy and speed. Default: normal."},
 
     {.kind = CLI_HEADING, .help = "Inputs and outputs (VALUE for all, or NAME=VALUE for one)"},
-    {"--io", "TYPE", CLI_LIST, SETS(io), "float, int8 or uint8. Default: as exported."},
+    {"--io", "TYPE", CLI_LIST, SETS(io), "float, int8, uint8 or int16. Default: as exported."},
     {"--layout", "LAYOUT", CLI_LIST, SETS(layout), "nchw or nhwc. Default: as exported."},
     {"--input-mean", "MEAN", CLI_LIST, SETS(input_mean),
      "Make the program subtract this from its input: one number, or one per channel."},

@@ -164,7 +164,7 @@ static void functionalize(wick_graph *graph) {
 
 const wick_pass wick_pass_functionalize = {
     .name = "functionalize",
-    .summary = "turn views and in-place writes into values, and written buffers into state",
+    .summary = "turns views and in-place writes into values, and written buffers into state",
     .run = functionalize,
     .enters_bodies = true,
 };

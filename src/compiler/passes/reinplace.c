@@ -83,7 +83,7 @@ static void reinplace(wick_graph *graph) {
 
 const wick_pass wick_pass_reinplace = {
     .name = "reinplace",
-    .summary = "Lets an indexed write overwrite a value that nothing reads afterwards.",
+    .summary = "lets an indexed write overwrite a value that nothing reads afterwards",
     .run = reinplace,
     .enters_bodies = true,
 };
