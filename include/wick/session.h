@@ -18,6 +18,10 @@ typedef struct wick_session wick_session;
 wick_session *wick_open(wick_listener *listener, void *user);
 void wick_close(wick_session *session);
 
+/* Makes the call that is running, and all later ones, end soon with WICK_CANCELLED. Unlike any
+ * other function, this one may be called from another thread or from a signal handler. */
+void wick_cancel(wick_session *session);
+
 /* Why the latest call failed. */
 const char *wick_error(const wick_session *session);
 

@@ -11,7 +11,8 @@ typedef enum wick_status {
   WICK_IO_ERROR,
   WICK_VELA_FAILED,
   WICK_NO_MEMORY,
-  WICK_INTERNAL /* a bug in Wick */
+  WICK_INTERNAL, /* a bug in Wick */
+  WICK_CANCELLED /* by wick_cancel() */
 } wick_status;
 
 typedef enum wick_severity {

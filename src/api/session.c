@@ -22,6 +22,11 @@ void wick_close(wick_session *session) {
   free(session);
 }
 
+void wick_cancel(wick_session *session) {
+  if (session)
+    wick_context_cancel(session->ctx);
+}
+
 const char *wick_error(const wick_session *session) {
   return session ? wick_failure(session->ctx) : "out of memory";
 }

@@ -1,6 +1,7 @@
 #include "base/context.h"
 
 #include <setjmp.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +32,7 @@ typedef struct channel {
   void *user;
   jmp_buf *handler;
   size_t failing_allocation;
+  atomic_bool cancelled;
   wick_status status;
   char failure[FAILURE_LENGTH];
 } channel;
@@ -54,12 +56,23 @@ wick_context *wick_context_create(wick_listener *listener, void *user) {
   return ctx;
 }
 
-static _Noreturn void out_of_memory(wick_context *ctx) {
+void wick_context_cancel(wick_context *ctx) {
+  ctx->channel->cancelled = true;
+}
+
+void wick_fail_if_cancelled(wick_context *ctx) {
+  if (ctx->channel->cancelled)
+    wick_fail(ctx, WICK_CANCELLED, "cancelled");
+}
+
+static _Noreturn void fail_to_allocate(wick_context *ctx) {
+  wick_fail_if_cancelled(ctx);
   wick_fail(ctx, WICK_NO_MEMORY, "out of memory");
 }
 
 static bool told_to_fail(wick_context *ctx) {
-  return ctx->channel->failing_allocation && --ctx->channel->failing_allocation == 0;
+  channel *shared = ctx->channel;
+  return shared->cancelled || (shared->failing_allocation && --shared->failing_allocation == 0);
 }
 
 void wick_fail_allocation(wick_context *ctx, size_t countdown) {
@@ -69,7 +82,7 @@ void wick_fail_allocation(wick_context *ctx, size_t countdown) {
 wick_context *wick_context_child(wick_context *parent) {
   wick_context *ctx = told_to_fail(parent) ? NULL : calloc(1, sizeof *ctx);
   if (!ctx)
-    out_of_memory(parent);
+    fail_to_allocate(parent);
   ctx->channel = parent->channel;
   ctx->parent = parent;
   ctx->older = parent->youngest_child;
@@ -131,7 +144,7 @@ void *wick_alloc(wick_context *ctx, size_t count, size_t size) {
   size_t total;
   void *memory = __builtin_mul_overflow(count, size, &total) ? NULL : try_alloc(ctx, total);
   if (!memory)
-    out_of_memory(ctx);
+    fail_to_allocate(ctx);
   return memory;
 }
 
@@ -144,7 +157,7 @@ void wick_defer(wick_context *ctx, void (*release)(void *resource), void *resour
   cleanup *c = try_alloc(ctx, sizeof *c);
   if (!c) {
     release(resource);
-    out_of_memory(ctx);
+    fail_to_allocate(ctx);
   }
   *c = (cleanup){release, resource, ctx->cleanups};
   ctx->cleanups = c;

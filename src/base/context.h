@@ -36,6 +36,11 @@ void *wick_alloc(wick_context *ctx, size_t count, size_t size);
 #define WICK_NEW(ctx, type, count) ((type *)wick_alloc(ctx, count, sizeof(type)))
 void *wick_duplicate(wick_context *ctx, const void *data, size_t size);
 
+/* From now on, every allocation in the tree fails with WICK_CANCELLED. Any thread may call this. */
+void wick_context_cancel(wick_context *ctx);
+/* For code that waits, and so allocates nothing. */
+void wick_fail_if_cancelled(wick_context *ctx);
+
 /* For tests: the allocation that is `countdown` from now fails. */
 void wick_fail_allocation(wick_context *ctx, size_t countdown);
 

@@ -30,6 +30,12 @@ static void an_overflowing_size_fails(wick_context *ctx) {
   wick_alloc(ctx, SIZE_MAX / 2, 4);
 }
 
+static void cancelling_reaches_the_whole_tree(wick_context *ctx) {
+  wick_context *sibling = wick_context_child(ctx);
+  wick_context_cancel(wick_context_child(ctx));
+  wick_alloc(sibling, 1, 1);
+}
+
 static void lists_and_maps_keep_items_as_they_grow(wick_context *ctx) {
   WICK_LIST(const char *) keys = {0};
   wick_map map = {ctx};
@@ -66,6 +72,7 @@ int main(void) {
       TEST_FAILS(a_failure_names_its_origin,
                  "model.py:41: layer 'stem' (conv2d_3): axis 0 is dynamic"),
       TEST_FAILS(an_overflowing_size_fails, "out of memory"),
+      TEST_FAILS(cancelling_reaches_the_whole_tree, "cancelled"),
       TEST(lists_and_maps_keep_items_as_they_grow),
       TEST(a_name_cannot_command_the_terminal),
       TEST(permutes_and_widens_half_floats),

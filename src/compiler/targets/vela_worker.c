@@ -1,6 +1,7 @@
 #include "compiler/targets/vela_worker.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 
 extern char **environ;
 
-enum { MOST_FIELDS = 4096, OUTPUT_SHOWN = 16384 };
+enum { MOST_FIELDS = 4096, OUTPUT_SHOWN = 16384, POLL_MILLISECONDS = 50 };
 enum { OURS, THEIRS };
 
 struct wick_worker {
@@ -87,8 +88,17 @@ static void send_all(wick_context *ctx, wick_worker *worker, const void *data, s
   }
 }
 
+static void await_message(wick_context *ctx, const wick_worker *worker) {
+  struct pollfd messages = {worker->messages[OURS], POLLIN};
+  for (int ready = 0; ready == 0 || (ready < 0 && errno == EINTR);) {
+    wick_fail_if_cancelled(ctx);
+    ready = poll(&messages, 1, POLL_MILLISECONDS);
+  }
+}
+
 static void receive_all(wick_context *ctx, wick_worker *worker, void *data, size_t size) {
   for (size_t done = 0; done < size;) {
+    await_message(ctx, worker);
     ssize_t received = recv(worker->messages[OURS], (char *)data + done, size - done, 0);
     if (received == 0 || (received < 0 && errno != EINTR))
       fail_as_lost(ctx, worker);
