@@ -4,6 +4,7 @@ project(wick VERSION 0.1.0 LANGUAGES C)
 set(WICK_TOOLS "$ENV{HOME}/.cache/wick" CACHE PATH "Where scripts/setup installs Vela")
 option(WICK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WICK_TESTS "Build the tests" OFF)
+option(WICK_WERROR "Treat warnings as errors" ON)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -17,8 +18,9 @@ endif()
 
 # Contraction would make float results depend on the compiler and the processor.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -Wvla -Werror -Wno-missing-field-initializers -ffp-contract=off
-                    -fno-semantic-interposition)
+                    -Wvla $<$<BOOL:${WICK_WERROR}>:-Werror> -Wno-missing-field-initializers
+                    -ffp-contract=off -fno-semantic-interposition
+                    -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(WICK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1)
@@ -26,8 +28,14 @@ if(WICK_SANITIZE)
 endif()
 
 find_package(Threads REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET jansson libzip stb)
+find_package(PkgConfig)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libzip stb)
+endif()
+if(NOT LIBRARIES_FOUND)
+  message(FATAL_ERROR "Building Wick needs pkg-config, Jansson, libzip and stb. On Debian, run\n"
+                      "  sudo apt-get install pkgconf libjansson-dev libzip-dev libstb-dev")
+endif()
 
 # A layer is every C file in its folder. It may use only the layers that it names.
 function(wick_layer name)
@@ -84,6 +92,8 @@ target_sources(wick_compiler PRIVATE ${PROJECT_BINARY_DIR}/generated/bundled_fil
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(wick ${cli_sources})
 target_link_libraries(wick PRIVATE wick_api)
+
+include(cmake/install.cmake)
 
 # For the conformance tests.
 add_executable(run-vela-output EXCLUDE_FROM_ALL tests/conformance/npu/run_vela_output.c)

@@ -3,16 +3,21 @@ WICK_TOOLS ?= $(HOME)/.cache/wick
 export WICK_TOOLS
 JOBS ?= $(shell nproc)
 ORACLES = "$(WICK_TOOLS)/oracles/bin/python"
+DIST ?= dist
 SEEDS ?= 0:2000
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build demo test conformance sweep operator-table bench host-speed emulator-speed lint format clean
+.PHONY: build wheel demo test conformance sweep operator-table bench host-speed emulator-speed lint format clean
 
 build:
 	@scripts/setup build
 	@$(CONFIGURE) -B build >/dev/null
 	@cmake --build build -j $(JOBS)
+
+wheel:
+	@scripts/setup build wheel
+	"$(WICK_TOOLS)/wheel/bin/python" scripts/build_wheel.py "$(DIST)"
 
 demo: build
 	build/wick compile examples/digits/model.pt2 --target ethos-u55-128 \
@@ -28,7 +33,7 @@ test:
 	ctest --test-dir build/sanitized -j $(JOBS) --output-on-failure --no-tests=error
 
 conformance: build
-	@scripts/setup firmware oracles test
+	@scripts/setup firmware install oracles wheel test
 	@cmake --build build --target run-vela-output guard-tosa
 	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
 
@@ -63,4 +68,4 @@ format:
 	scripts/lint --format
 
 clean:
-	rm -rf build
+	rm -rf build build-wheel dist

@@ -21,9 +21,11 @@ if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_test(NAME neon COMMAND tests/neon/run ${CMAKE_CURRENT_BINARY_DIR}/neon
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()
-# Never built here: this tells the linter how to read the file.
+# Never built here: this tells the linter how to read these files.
 add_library(neon_cmocka OBJECT EXCLUDE_FROM_ALL neon/cmocka.c)
 target_link_libraries(neon_cmocka PRIVATE unit_support)
+add_library(library_example OBJECT EXCLUDE_FROM_ALL ../examples/library/classify.c)
+target_link_libraries(library_example PRIVATE wick_api)
 
 # text/*.wir are graphs with RUN and CHECK lines. cli/*.sh drive the program as a user would.
 file(GLOB_RECURSE scripted_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

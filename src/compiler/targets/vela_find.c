@@ -57,8 +57,9 @@ static const char *find_script(wick_context *ctx, const char *chosen) {
   if (found)
     return found;
   const char *tools = setting("WICK_TOOLS");
-  found = wick_format(ctx, "%s/vela/bin/vela", tools ? tools : WICK_TOOLS);
-  if (is_program(found) || (found = on_path(ctx, "vela")))
+  tools = tools ? tools : WICK_TOOLS; /* empty in a wheel */
+  found = wick_format(ctx, "%s/vela/bin/vela", tools);
+  if ((tools[0] && is_program(found)) || (found = on_path(ctx, "vela")))
     return found;
   wick_fail(ctx, WICK_VELA_FAILED,
             "cannot find Vela, which Ethos-U targets need; run \"pip install "

@@ -1,0 +1,246 @@
+"""The headers in include/wick/, for ctypes. A test holds each struct, constant and signature
+against the compiler's view of them."""
+
+import ctypes
+import enum
+import functools
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int,
+    c_int32,
+    c_int64,
+    c_size_t,
+    c_uint64,
+    c_void_p,
+)
+from typing import Any
+
+import _wick_native
+
+MAX_RANK = 8
+
+
+class Status(enum.IntEnum):
+    OK = 0
+    BAD_OPTION = 1
+    BAD_INPUT = 2
+    UNSUPPORTED = 3
+    NOT_MET = 4
+    IO_ERROR = 5
+    VELA_FAILED = 6
+    NO_MEMORY = 7
+    INTERNAL = 8
+    CANCELLED = 9
+
+
+class Severity(enum.IntEnum):
+    DETAIL = 0
+    PROGRESS = 1
+    WARNING = 2
+
+
+class Dtype(enum.IntEnum):
+    U8 = 0
+    I8 = 1
+    I16 = 2
+    I32 = 3
+    I64 = 4
+    F16 = 5
+    F32 = 6
+    F64 = 7
+    BOOL = 11
+    BF16 = 15
+
+
+class Strings(Structure):
+    _fields_ = [("items", POINTER(c_char_p)), ("count", c_size_t)]
+
+
+class CompileSpec(Structure):
+    _fields_ = [
+        ("target", c_char_p),
+        ("vela_config", c_char_p),
+        ("system_config", c_char_p),
+        ("memory_mode", c_char_p),
+        ("vela_flags", Strings),
+        ("keep_folder", c_char_p),
+    ]
+
+
+class ImageOptions(Structure):
+    _fields_ = [("resize", c_char_p), ("mean", c_char_p), ("std", c_char_p)]
+
+
+class CompileOptions(Structure):
+    _fields_ = [
+        ("spec", CompileSpec),
+        ("calibration", c_char_p),
+        ("images", ImageOptions),
+        ("input_shapes", Strings),
+        ("io", Strings),
+        ("layout", Strings),
+        ("input_mean", Strings),
+        ("input_std", Strings),
+        ("quant", c_char_p),
+        ("quant_overrides", Strings),
+        ("effort", c_char_p),
+        ("min_sqnr", c_double),
+        ("sram_budget", c_uint64),
+        ("delegate_tosa", c_bool),
+        ("no_fallback", c_bool),
+        ("no_reinplace", c_bool),
+        ("report_html", c_bool),
+        ("no_cache", c_bool),
+        ("verify", c_bool),
+        ("threads", c_int),
+        ("vela", c_char_p),
+    ]
+
+
+class Compiled(Structure):
+    _fields_ = [
+        ("program", c_void_p),
+        ("program_size", c_size_t),
+        ("summary", c_char_p),
+        ("report", c_char_p),
+        ("report_html", c_char_p),
+        ("timings", c_char_p),
+    ]
+
+
+class Array(Structure):
+    _fields_ = [
+        ("dtype", c_int),
+        ("rank", c_int),
+        ("shape", c_int64 * MAX_RANK),
+        ("data", c_void_p),
+    ]
+
+
+class Port(Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        ("exported", Array),
+        ("raw", Array),
+        ("scale", c_double),
+        ("zero_point", c_int32),
+    ]
+
+
+class ProgramInfo(Structure):
+    _fields_ = [
+        ("inputs", POINTER(Port)),
+        ("outputs", POINTER(Port)),
+        ("input_count", c_size_t),
+        ("output_count", c_size_t),
+        ("target", c_char_p),
+        ("arena_size", c_size_t),
+        ("scratch_size", c_size_t),
+        ("fast_scratch_size", c_size_t),
+    ]
+
+
+class LoadOptions(Structure):
+    _fields_ = [("method", c_char_p), ("threads", c_int)]
+
+
+class RunOptions(Structure):
+    _fields_ = [
+        ("input", c_char_p),
+        ("output", c_char_p),
+        ("images", ImageOptions),
+        ("raw", c_bool),
+        ("repeat", c_int),
+    ]
+
+
+class RunResult(Structure):
+    _fields_ = [("summary", c_char_p), ("best_seconds", c_double)]
+
+
+class InspectOptions(Structure):
+    _fields_ = [("method", c_char_p), ("json", c_bool), ("commands", c_bool)]
+
+
+class BundleOptions(Structure):
+    _fields_ = [
+        ("folder", c_char_p),
+        ("name", c_char_p),
+        ("method", c_char_p),
+        ("io_in_scratch", c_bool),
+        ("qemu", c_bool),
+        ("self_test", c_bool),
+        ("input", c_char_p),
+        ("images", ImageOptions),
+        ("calls", c_int),
+        ("expect_from", c_char_p),
+    ]
+
+
+class CompareOptions(Structure):
+    _fields_ = [
+        ("input", c_char_p),
+        ("labels", c_char_p),
+        ("images", ImageOptions),
+        ("min_sqnr", c_double),
+        ("all_layers", c_bool),
+        ("threads", c_int),
+    ]
+
+
+class Compared(Structure):
+    _fields_ = [
+        ("summary", c_char_p),
+        ("report", c_char_p),
+        ("sqnr", c_double),
+        ("shortfall", c_char_p),
+    ]
+
+
+Listener = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
+
+# The result, then the parameters. Sessions and programs are opaque, and a status is an int.
+SIGNATURES: dict[str, list[Any]] = {
+    "wick_version": [c_char_p],
+    "wick_open": [c_void_p, Listener, c_void_p],
+    "wick_close": [None, c_void_p],
+    "wick_cancel": [None, c_void_p],
+    "wick_error": [c_char_p, c_void_p],
+    "wick_compile": [c_int, c_void_p, c_char_p, POINTER(CompileOptions), POINTER(Compiled)],
+    "wick_load": [c_int, c_void_p, c_char_p, POINTER(LoadOptions), POINTER(c_void_p)],
+    "wick_load_bytes": [
+        c_int,
+        c_void_p,
+        c_void_p,
+        c_size_t,
+        POINTER(LoadOptions),
+        POINTER(c_void_p),
+    ],
+    "wick_info": [POINTER(ProgramInfo), c_void_p],
+    "wick_forward": [c_int, c_void_p, POINTER(Array), c_size_t, POINTER(POINTER(Array))],
+    "wick_forward_raw": [c_int, c_void_p, POINTER(Array), c_size_t, POINTER(POINTER(Array))],
+    "wick_reset": [c_int, c_void_p],
+    "wick_run": [c_int, c_void_p, POINTER(RunOptions), POINTER(RunResult)],
+    "wick_inspect": [c_int, c_void_p, c_char_p, POINTER(InspectOptions), POINTER(c_char_p)],
+    "wick_bundle": [c_int, c_void_p, c_char_p, POINTER(BundleOptions), POINTER(c_char_p)],
+    "wick_compare": [
+        c_int,
+        c_void_p,
+        c_char_p,
+        c_char_p,
+        POINTER(CompareOptions),
+        POINTER(Compared),
+    ],
+}
+
+_library = ctypes.CDLL(_wick_native.find("libwick.so"))
+
+
+@functools.cache
+def function(name: str) -> Any:
+    result, *parameters = SIGNATURES[name]
+    return ctypes.CFUNCTYPE(result, *parameters)((name, _library))

@@ -1,0 +1,87 @@
+"""wick.compare()"""
+
+import dataclasses
+import json
+import os
+from typing import Any
+
+import numpy
+from numpy.typing import ArrayLike
+
+from . import _abi, _files, _options
+from ._data import Data, as_array, data_files
+from ._errors import NotMetError, OptionError
+from ._files import ModelLike, ProgramLike
+from ._options import Numbers, PathLike, Resize
+from ._session import Session, decode
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison:
+    """How closely a program follows the float model."""
+
+    sqnr: float
+    """Of the worst output, in dB. Infinite if all are exact."""
+    summary: str
+    """What `wick compare` prints."""
+    report: dict[str, Any]
+    """The JSON report."""
+
+    def __repr__(self) -> str:
+        return self.summary.rstrip()
+
+
+def compare(
+    model: ModelLike,
+    program: ProgramLike,
+    input: Data,
+    *,
+    labels: PathLike | ArrayLike | bool | None = None,
+    min_sqnr: float | None = None,
+    all_layers: bool = False,
+    image_resize: Resize | None = None,
+    image_mean: Numbers | None = None,
+    image_std: Numbers | None = None,
+    threads: int | None = None,
+    verbose: bool = False,
+) -> Comparison:
+    """Measures a compiled program against the float model that it came from.
+
+    Args:
+        model: The result of `torch.export.export()`, or the path or bytes of a .pt2 file.
+        program: The result of `compile`, or the path or bytes of a .pte file.
+        input: Data in any form that calibration takes.
+        labels: The class of each sample, as an array or an .npy file. True takes them from samples
+            of the form (input, label), such as a DataLoader's.
+        min_sqnr: Raise NotMetError if any output is below this, in dB.
+
+    `wick compare --help` explains the other keywords.
+    """
+    if labels is True and _options.is_path(input):
+        raise OptionError(
+            "labels=True needs samples in memory; give the path of the labels instead"
+        )
+    options = _abi.CompareOptions(
+        images=_options.images(image_resize, image_mean, image_std),
+        min_sqnr=_options.number("min_sqnr", min_sqnr),
+        all_layers=all_layers,
+        threads=_options.count("threads", threads),
+    )
+    result = _abi.Compared()
+    with Session(verbose) as session:
+        paths = _files.model_file(session, model), _files.program_file(session, program)
+        options.input, own = data_files(session, "input", input, paths[1], labelled=labels is True)
+        classes = own if isinstance(labels, bool) else labels
+        if isinstance(classes, str | os.PathLike):
+            options.labels = _options.text("labels", classes)
+        elif classes is not None:
+            numpy.save(path := session.temporary("labels.npy"), as_array(classes))
+            options.labels = os.fsencode(path)
+        session.call("wick_compare", session.handle, *paths, options, result)
+    report = json.loads(decode(result.report))
+    comparison = Comparison(result.sqnr, session.text(result.summary), report)
+    if result.shortfall:
+        error = NotMetError(session.text(result.shortfall))
+        error.comparison = comparison
+        raise error
+    return comparison

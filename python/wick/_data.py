@@ -1,0 +1,266 @@
+"""Writes arrays, tensors and data loaders as the files that the library reads.
+
+This only matches arrays to inputs and groups them into sequences of calls. The library checks their
+shapes, types and values, as it does for any file.
+"""
+
+import dataclasses
+import itertools
+import numbers
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import numpy
+from numpy.typing import ArrayLike, NDArray
+
+from . import _files, _options
+from ._errors import InputError, warn
+from ._options import PathLike
+from ._session import Session
+
+
+class Indexable(Protocol):
+    """Such as a PyTorch Dataset."""
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+Array: TypeAlias = NDArray[Any]
+Data: TypeAlias = PathLike | ArrayLike | Mapping[str, Any] | Iterable[Any] | Indexable
+Shape: TypeAlias = tuple[int, ...]
+
+
+@dataclasses.dataclass
+class Input:
+    name: str
+    shapes: list[Shape]  # as exported, then in the program's own layout; none if it is dynamic
+
+
+@dataclasses.dataclass
+class Item:
+    arrays: list[Array]  # one for each input
+    labels: Array | None = None
+
+
+def as_array(value: Any) -> Array:
+    if hasattr(value, "detach"):  # a PyTorch tensor
+        value = value.detach().cpu()
+        value = (value.float() if "bfloat16" in str(value.dtype) else value).numpy(force=True)
+    elif isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        value = [as_array(part) for part in value]
+    try:
+        array = numpy.asarray(value)
+    except ValueError as error:
+        raise InputError("the arrays in a list differ in shape; give each the same") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"a {type(value).__name__} is not an array or a tensor of real numbers")
+    return array
+
+
+def _is_array(value: Any) -> bool:
+    while isinstance(value, list) and value:
+        value = value[0]
+        if not isinstance(value, list | numbers.Number):
+            return False
+    return isinstance(value, numbers.Number) or any(
+        hasattr(value, method) for method in ("__array__", "__array_interface__")
+    )
+
+
+def leaves(value: Any) -> list[Any]:
+    """The arrays in nested arguments, in the order in which PyTorch flattens them."""
+    if isinstance(value, Mapping):
+        value = tuple(value.values())
+    if isinstance(value, list | tuple) and not _is_array(value):
+        return [leaf for part in value for leaf in leaves(part)]
+    return [] if value is None else [value]
+
+
+def by_name(value: Mapping[Any, Any], names: Sequence[str]) -> list[Any]:
+    """Exporting puts names in lower case, and joins those of nested arguments with underscores."""
+    found: dict[str, Any] = {}
+
+    def visit(name: str, part: Any) -> None:
+        found[name] = part
+        if any(wanted.lower().startswith(name + "_") for wanted in names):
+            is_list = isinstance(part, list | tuple)
+            children = (
+                part.items() if isinstance(part, Mapping) else enumerate(part) if is_list else ()
+            )
+            for key, child in children:
+                visit(f"{name}_{key}".lower(), child)
+
+    for key in value:
+        visit(str(key).lower(), value[key])
+    for name in names:
+        if name.lower() not in found:
+            keys = ", ".join(map(repr, value)) or "nothing"
+            raise InputError(f"the data has no '{name}' for the input of that name, but has {keys}")
+    return [found[name.lower()] for name in names]
+
+
+def _read_item(value: Any, inputs: list[Input], labelled: bool) -> Item:
+    """What follows the inputs, as a loader's labels do, is left out unless it is asked for."""
+    names = [port.name for port in inputs]
+    if isinstance(value, Mapping):
+        parts = by_name(value, names)
+        rest = [value[key] for key in ("labels", "label") if key in value]
+    else:
+        parts = leaves(value)
+        parts, rest = parts[: len(names)], parts[len(names) :]
+        shapes = {getattr(part, "shape", None) for part in parts + rest}
+        if len(parts) < len(names) or (len(rest) > 1 and len(shapes) == 1):
+            raise InputError(
+                f"a sample has {len(parts) + len(rest)} arrays, but the model takes "
+                f"({', '.join(names)}); give a tuple or a dict with one array for each input, "
+                "and stack consecutive calls on a leading axis"
+            )
+    if labelled and not rest:
+        raise InputError("labels=True needs samples of the form (input, label), or a key 'label'")
+    return Item(list(map(as_array, parts)), as_array(rest[0]) if labelled else None)
+
+
+def _is_one_item(data: Any, size: int) -> bool:
+    is_arguments = isinstance(data, tuple) and len(leaves(data)) == size
+    return is_arguments or isinstance(data, Mapping) or _is_array(data)
+
+
+def _iterate(data: Any) -> Iterator[Any]:
+    if isinstance(data, Iterable):
+        return iter(data)
+    if hasattr(data, "__getitem__") and hasattr(data, "__len__"):
+        return (data[index] for index in range(len(data)))
+    raise TypeError(
+        f"the data is a {type(data).__name__}; give a path, an array, a dict of arrays, "
+        "a list of samples or a DataLoader"
+    )
+
+
+def _map(combine: Callable[[Any], Array], items: list[Item]) -> Item:
+    """Combines the items' arrays for each input, and their labels."""
+    arrays = [combine(column) for column in zip(*(item.arrays for item in items), strict=True)]
+    labelled = items[0].labels is not None
+    return Item(arrays, combine([item.labels for item in items]) if labelled else None)
+
+
+def _rebatch(items: Iterator[Item], size: int) -> Iterator[Item]:
+    """Cuts a loader's batches to the size that the model was exported with."""
+    rows: list[Item] = []
+    for item in items:
+        for index, arrays in enumerate(zip(*item.arrays, strict=True)):
+            rows.append(Item(list(arrays), None if item.labels is None else item.labels[index]))
+            if len(rows) == size:
+                yield _map(numpy.stack, rows)
+                rows = []
+    if rows:
+        warn(f"the last {len(rows)} samples do not fill a batch of {size}, and are left out")
+
+
+def _model_batch(first: Item, inputs: list[Input]) -> int:
+    """The model's batch size, if the item differs from its inputs in that alone. Otherwise 0."""
+    sizes = {
+        shape[0] if shape and array.ndim and array.shape[1:] == shape[1:] else 0
+        for array, port in zip(first.arrays, inputs, strict=True)
+        for shape in port.shapes[:1]
+    }
+    return sizes.pop() if len(sizes) == 1 else 0
+
+
+def _is_one_call(item: Item, inputs: list[Input]) -> bool:
+    return all(
+        not port.shapes or array.shape in port.shapes or (1, *array.shape) in port.shapes
+        for array, port in zip(item.arrays, inputs, strict=True)
+    )
+
+
+def _sequences(items: Iterator[Item], inputs: list[Input]) -> Iterator[Item]:
+    """Single calls that follow one another are one sequence. A stack of calls is one by itself."""
+    calls: list[Item] = []
+
+    def form(item: Item) -> list[Any]:
+        return [(array.shape, array.dtype.kind == "f") for array in item.arrays]
+
+    for item in items:
+        is_call = _is_one_call(item, inputs)
+        if calls and not (is_call and form(item) == form(calls[0])):
+            yield _map(numpy.stack, calls)
+            calls = []
+        if is_call:
+            calls.append(item)
+        else:
+            yield item
+    if calls:
+        yield _map(numpy.stack, calls)
+
+
+def _read_sequences(data: Any, inputs: list[Input], labelled: bool) -> Iterator[Item]:
+    if _is_one_item(data, len(inputs) + labelled):
+        yield _read_item(data, inputs, labelled)
+        return
+    # A generator may fill the same buffer again, while earlier samples wait to be joined.
+    items: Iterator[Item] = (
+        _map(lambda parts: parts[0].copy(), [_read_item(value, inputs, labelled)])
+        for value in _iterate(data)
+    )
+    is_batched = getattr(data, "batch_sampler", None) is not None
+    if is_batched and (first := next(items, None)):
+        items = itertools.chain([first], items)
+        if (size := _model_batch(first, inputs)) > 1:
+            items = _rebatch(items, size)
+    yield from _sequences(items, inputs)
+
+
+def _save(path: Path, item: Item, inputs: list[Input]) -> None:
+    """numpy.savez() would refuse an input called `file`."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for array, port in zip(item.arrays, inputs, strict=True):
+            with archive.open(port.name + ".npy", "w", force_zip64=True) as member:
+                numpy.save(member, array)
+
+
+def _inputs_of(description: dict[str, Any], fixed_shapes: Iterable[str]) -> list[Input]:
+    fixed = {}
+    for setting in fixed_shapes:
+        name, _, sizes = setting.rpartition("=")
+        fixed[name.lower()] = list(map(int, re.findall(r"\d+", sizes)))
+    inputs = []
+    for port in description.get("inputs", ()):
+        shape = fixed.get(port["name"].lower(), fixed.get("", port["shape"]))
+        order = port.get("order", range(len(shape)))
+        exported = tuple(shape[order.index(axis)] for axis in range(len(shape)))
+        inputs.append(Input(port["name"], [] if None in shape else [exported, tuple(shape)]))
+    return inputs
+
+
+def data_files(
+    session: Session,
+    keyword: str,
+    data: Data | None,
+    reader: bytes | None,
+    *,
+    method: str | None = None,
+    fixed_shapes: Iterable[str] = (),
+    labelled: bool = False,
+) -> tuple[bytes | None, Array | None]:
+    """The path of `data` for the model or program at `reader`, and its labels if `labelled`."""
+    if data is None or isinstance(data, str | os.PathLike):
+        return _options.text(keyword, data), None
+    inputs = _inputs_of(_files.describe(session, reader, method), fixed_shapes)
+    if not inputs:
+        raise InputError(f"the model has no inputs; leave out {keyword}")
+    folder = session.temporary(keyword)
+    folder.mkdir()
+    labels, paths = [], []
+    for item in _read_sequences(data, inputs, labelled):
+        paths.append(folder / f"{len(paths):08}.npz")
+        _save(paths[-1], item, inputs)
+        if item.labels is not None:
+            labels.append(item.labels.ravel())
+    if not paths:
+        raise InputError(f"{keyword} has no samples; if it is a generator, it may be used up")
+    path = paths[0].rename(session.temporary(f"{keyword}.npz")) if len(paths) == 1 else folder
+    return os.fsencode(path), numpy.concatenate(labels) if labels else None

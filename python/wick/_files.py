@@ -1,0 +1,106 @@
+"""The library reads models and programs from files. These put them there, and results on disk."""
+
+import ctypes
+import json
+import os
+import sys
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Protocol, SupportsBytes, TypeAlias
+
+from . import _abi, _options
+from ._errors import FileError, OptionError
+from ._options import PathLike
+from ._session import Session, decode
+
+
+class ExportedProgram(Protocol):
+    """What torch.export.export() returns."""
+
+    @property
+    def graph_signature(self) -> Any: ...
+
+
+Bytes: TypeAlias = bytes | bytearray | memoryview
+ModelLike: TypeAlias = ExportedProgram | PathLike | Bytes
+ProgramLike: TypeAlias = PathLike | Bytes | SupportsBytes
+
+
+def holds_bytes(value: object) -> bool:
+    return isinstance(value, bytes | bytearray | memoryview | SupportsBytes)
+
+
+def model_file(session: Session, model: Any) -> bytes | None:
+    if _options.is_path(model):
+        return _options.text("model", model)
+    path = session.temporary("model.pt2")
+    torch = sys.modules.get("torch")
+    if holds_bytes(model):
+        path.write_bytes(bytes(model))
+    elif torch and isinstance(model, torch.export.ExportedProgram):
+        torch.export.save(model, path)
+    else:
+        raise TypeError(
+            f"the model is a {type(model).__name__}; give the path of a .pt2 file, or the result "
+            "of torch.export.export(model.eval(), (example_input,))"
+        )
+    return os.fsencode(path)
+
+
+def program_bytes(program: Any) -> bytes:
+    if not holds_bytes(program):
+        raise TypeError(
+            f"the program is a {type(program).__name__}; give the result of wick.compile(), or "
+            "the path or bytes of a .pte file"
+        )
+    return bytes(program)
+
+
+def program_file(session: Session, program: Any, name: str = "model.pte") -> bytes | None:
+    if _options.is_path(program):
+        return _options.text("program", program)
+    path = session.temporary(name)
+    path.write_bytes(program_bytes(program))
+    return os.fsencode(path)
+
+
+def describe(
+    session: Session, path: bytes | None, method: str | None = None, commands: bool = False
+) -> dict[str, Any]:
+    options = _abi.InspectOptions(_options.text("method", method), json=True, commands=commands)
+    description = ctypes.c_char_p()
+    session.call("wick_inspect", session.handle, path, options, description)
+    described: dict[str, Any] = json.loads(decode(description.value))
+    return described
+
+
+def check_destinations(paths: Iterable[PathLike], inputs: Iterable[Any]) -> None:
+    """Fails before the work for what would fail after it."""
+    taken = {os.path.realpath(path) for path in inputs if _options.is_path(path)}
+    for path in paths:
+        resolved = os.path.realpath(path)
+        if resolved in taken:
+            raise OptionError(f"'{path}' is an input or another output; write to another file")
+        if os.path.isdir(resolved):
+            raise FileError(f"cannot write '{path}': it is a folder; name a file inside it")
+        if not os.path.isdir(os.path.dirname(resolved)):
+            raise FileError(f"cannot write '{path}': its folder does not exist; create it first")
+        taken.add(resolved)
+
+
+def write(path: PathLike, data: bytes) -> None:
+    """All or nothing, as on the command line. A device or a pipe is written directly."""
+    final = Path(os.path.realpath(path))
+    draft = final.with_name(f".wick-{uuid.uuid4().hex}")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            Path(path).write_bytes(data)
+            return
+        draft.write_bytes(data)
+        draft.replace(final)
+    except OSError as error:
+        raise FileError(f"cannot write '{path}': {error.strerror}") from error
+    finally:
+        if os.path.exists(draft):
+            draft.unlink()

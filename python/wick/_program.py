@@ -1,0 +1,236 @@
+"""wick.load() and wick.inspect()"""
+
+import ctypes
+import dataclasses
+import math
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+from . import _abi, _files, _options
+from ._data import Array, Data, as_array, by_name, data_files, leaves
+from ._errors import Error, InputError, UnsupportedError
+from ._files import ModelLike, ProgramLike
+from ._options import Numbers, Resize
+from ._session import Session, decode
+
+DTYPES: dict[int, numpy.dtype[Any]] = {
+    _abi.Dtype.U8: numpy.dtype("uint8"),
+    _abi.Dtype.I8: numpy.dtype("int8"),
+    _abi.Dtype.I16: numpy.dtype("int16"),
+    _abi.Dtype.I32: numpy.dtype("int32"),
+    _abi.Dtype.I64: numpy.dtype("int64"),
+    _abi.Dtype.F16: numpy.dtype("float16"),
+    _abi.Dtype.F32: numpy.dtype("float32"),
+    _abi.Dtype.F64: numpy.dtype("float64"),
+    _abi.Dtype.BOOL: numpy.dtype("bool"),
+}
+CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Port:
+    """An input or an output: as the PyTorch model has it, and raw, as the program holds it."""
+
+    name: str
+    dtype: numpy.dtype[Any]
+    shape: tuple[int, ...]
+    raw_dtype: numpy.dtype[Any]
+    raw_shape: tuple[int, ...]
+    scale: float | None
+    """A raw q stands for scale * (q - zero_point). None if the port is not quantized."""
+    zero_point: int
+
+
+def _type_of(array: _abi.Array) -> tuple[numpy.dtype[Any], tuple[int, ...]]:
+    if array.dtype not in DTYPES:
+        raise UnsupportedError("NumPy lacks the type of an input or output; export it as float32")
+    return DTYPES[array.dtype], tuple(array.shape[: array.rank])
+
+
+def _port(port: _abi.Port) -> Port:
+    exported, raw = _type_of(port.exported), _type_of(port.raw)
+    return Port(decode(port.name), *exported, *raw, port.scale or None, port.zero_point)
+
+
+def _copy(array: _abi.Array) -> Array:
+    dtype, shape = _type_of(array)
+    result = numpy.empty(shape, dtype)
+    ctypes.memmove(result.ctypes.data, array.data, math.prod(shape) * dtype.itemsize)
+    return result
+
+
+def _conform(value: Any, port: Port, raw: bool) -> Array:
+    """Makes the changes that lose no meaning, by the rules for data in a file."""
+    array = as_array(value)
+    forms = [(port.dtype, port.shape), (port.raw_dtype, port.raw_shape)][raw:]
+    for dtype, shape in forms:
+        same_kind = (array.dtype.kind == "f") == (dtype.kind == "f")
+        other_zero = port.scale and array.itemsize == 1 and array.dtype != dtype  # int8 for uint8
+        if same_kind and not other_zero and shape in (array.shape, (1, *array.shape)):
+            converted = numpy.asarray(array, dtype, order="C")
+            if dtype.kind != "f" and not numpy.array_equal(converted, array):
+                raise InputError(
+                    f"input '{port.name}' has values that do not fit its type, {dtype}"
+                )
+            return converted.reshape(shape)
+    wanted = " or ".join(f"{dtype} of shape {shape}" for dtype, shape in dict.fromkeys(forms))
+    is_stack = any(
+        array.shape[1:] in (shape, shape[1:]) and array.size > math.prod(shape)
+        for _, shape in forms
+    )
+    raise InputError(
+        f"input '{port.name}' is {array.dtype} of shape {array.shape}; give {wanted}"
+        + (", or use run() for several calls" if is_stack else "")
+    )
+
+
+class Program:
+    """A loaded program, with its state. `wick.load()` makes one."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    target: str | None
+    """None unless Wick compiled it."""
+    arena_size: int
+    scratch_size: int
+    fast_scratch_size: int
+
+    def __init__(
+        self, program: ProgramLike, *, method: str | None = None, threads: int | None = None
+    ) -> None:
+        self._session, self._handle, self._lock = Session(), ctypes.c_void_p(), threading.Lock()
+        self._method = method
+        self._options = _abi.LoadOptions(
+            _options.text("method", method), _options.count("threads", threads)
+        )
+        source: tuple[Any, ...]
+        if isinstance(program, str | os.PathLike):
+            name, source = "wick_load", (_options.text("program", program),)
+        else:
+            self._bytes = _files.program_bytes(program)
+            name, source = "wick_load_bytes", (self._bytes, len(self._bytes))
+        self._session.call(name, self._session.handle, *source, self._options, self._handle)
+        if isinstance(program, str | os.PathLike):
+            self._bytes = Path(program).read_bytes()
+
+        info = _abi.function("wick_info")(self._handle).contents
+        self.inputs = tuple(map(_port, info.inputs[: info.input_count]))
+        self.outputs = tuple(map(_port, info.outputs[: info.output_count]))
+        self.target = decode(info.target) or None
+        self.arena_size, self.scratch_size = info.arena_size, info.scratch_size
+        self.fast_scratch_size = info.fast_scratch_size
+
+    def forward(self, /, *inputs: Any, **named: Any) -> Any:
+        """One call, with state carried from the one before.
+
+        Takes arrays or tensors as the PyTorch module does, by position or name. Returns a NumPy
+        array, or a tuple of them if there are several outputs. An input may also be in its raw
+        form, and then the outputs are raw.
+        """
+        return self._forward(inputs, named, raw=False)
+
+    __call__ = forward
+
+    def forward_raw(self, /, *inputs: Any, **named: Any) -> Any:
+        """The same, with every input and output raw: the very bytes that a board would see."""
+        return self._forward(inputs, named, raw=True)
+
+    def reset(self) -> None:
+        """Gives the state its initial values."""
+        with self._exclusive():
+            self._session.check(_abi.function("wick_reset")(self._handle))
+
+    def run(
+        self,
+        input: Data | None = None,
+        *,
+        raw: bool = False,
+        image_resize: Resize | None = None,
+        image_mean: Numbers | None = None,
+        image_std: Numbers | None = None,
+    ) -> Any:
+        """Many calls, on data in any form that calibration takes, with the outputs stacked.
+
+        It starts from the initial state, and leaves the state of `forward` alone.
+        """
+        images = _options.images(image_resize, image_mean, image_std)
+        with Session() as session:
+            path, handle = _files.program_file(session, self._bytes), ctypes.c_void_p()
+            data, _ = data_files(session, "input", input, path, method=self._method)
+            output = session.temporary("output.npz")
+            options = _abi.RunOptions(data, os.fsencode(output), images, raw)
+            session.call("wick_load", session.handle, path, self._options, handle)
+            session.call("wick_run", handle, options, _abi.RunResult())
+            with numpy.load(output) as results:
+                return _unwrapped([results[port.name] for port in self.outputs])
+
+    def __bytes__(self) -> bytes:
+        return self._bytes
+
+    def __reduce__(self) -> str:
+        raise TypeError("a Program and its state cannot be copied; load bytes(program) instead")
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{port.name}: {port.dtype}{list(port.shape)}" for port in ports)
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<wick.Program ({inputs}) -> ({outputs})>"
+
+    def _exclusive(self) -> threading.Lock:
+        if os.getpid() != self._session.process:
+            raise Error("the program was loaded before this process forked; load it again here")
+        return self._lock
+
+    def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
+        names = [port.name for port in self.inputs]
+        values = leaves(positional)
+        if len(values) + len(leaves(named)) != len(names):
+            given = len(values) + len(leaves(named))
+            raise InputError(
+                f"the program takes ({', '.join(names)}), but was given {given} arrays"
+            )
+        return values + by_name(named, names[len(values) :])
+
+    def _forward(self, positional: tuple[Any, ...], named: dict[str, Any], raw: bool) -> Any:
+        values = zip(self._bind(positional, named), self.inputs, strict=True)
+        arrays = [_conform(value, port, raw) for value, port in values]
+        inputs = (_abi.Array * len(arrays))(
+            *(_abi.Array(CODES[x.dtype], x.ndim, x.shape, x.ctypes.data) for x in arrays)
+        )
+        outputs = ctypes.POINTER(_abi.Array)()
+        forward = _abi.function("wick_forward_raw" if raw else "wick_forward")
+        with self._exclusive():
+            self._session.check(forward(self._handle, inputs, len(arrays), outputs))
+            return _unwrapped([_copy(array) for array in outputs[: len(self.outputs)]])
+
+
+def _unwrapped(outputs: list[Array]) -> Any:
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+def load(program: ProgramLike, *, method: str | None = None, threads: int | None = None) -> Program:
+    """Loads and checks a program, to run it on this PC.
+
+    Args:
+        program: The result of `compile`, or the path or bytes of a .pte file.
+        method: For a program that has several. Default: "forward".
+        threads: Default: one for each processor.
+    """
+    return Program(program, method=method, threads=threads)
+
+
+def inspect(
+    file: ModelLike | ProgramLike, *, method: str | None = None, commands: bool = False
+) -> dict[str, Any]:
+    """Describes a model, a program or a TOSA graph, as `wick inspect --json` does."""
+    with Session() as session:
+        if _files.holds_bytes(file):
+            path = _files.program_file(session, file, "the buffer")
+        else:
+            path = _files.model_file(session, file)
+        return _files.describe(session, path, method, commands)
