@@ -94,6 +94,7 @@ class CompileOptions(Structure):
         ("no_fallback", c_bool),
         ("no_reinplace", c_bool),
         ("report_html", c_bool),
+        ("layer_errors", c_bool),
         ("no_cache", c_bool),
         ("verify", c_bool),
         ("threads", c_int),

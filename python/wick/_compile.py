@@ -83,6 +83,7 @@ def compile(
     no_cache: bool = False,
     report: PathLike | Sequence[PathLike] = (),
     html: bool = False,
+    layer_errors: bool = False,
     keep: PathLike | None = None,
     verify: bool = False,
     threads: int | None = None,
@@ -98,6 +99,7 @@ def compile(
         output: Where to write the .pte file, if anywhere.
         report: Where to write .json and .html reports, if anywhere.
         html: Make the HTML report even if `report` names no file for it.
+        layer_errors: Add each layer's error to the report, as `report` and `html` do.
 
     `wick compile --help` explains the other keywords. Where it has NAME=VALUE, give a dict.
     """
@@ -129,6 +131,7 @@ def compile(
         no_fallback=no_fallback,
         no_reinplace=no_reinplace,
         report_html=html or any(pages),
+        layer_errors=layer_errors or bool(reports),
         no_cache=no_cache,
         verify=verify,
         threads=_options.count("threads", threads),

@@ -254,7 +254,8 @@ def data_files(
         raise InputError(f"the model has no inputs; leave out {keyword}")
     folder = session.temporary(keyword)
     folder.mkdir()
-    labels, paths = [], []
+    paths: list[Path] = []
+    labels: list[Array] = []
     for item in _read_sequences(data, inputs, labelled):
         paths.append(folder / f"{len(paths):08}.npz")
         _save(paths[-1], item, inputs)
