@@ -52,7 +52,7 @@ void wick_run_compiler(wick_compilation *c) {
 
   if (c->vela && !wick_same(c->options->effort, "fast")) {
     wick_tune(c, c->graph);
-    end_stage(c, "tune");
+    wick_end_stage(c, "tune");
   }
 
   c->plan = wick_make_plan(c, c->ctx, c->graph, true);
