@@ -60,6 +60,8 @@ static wick_npu *load(struct ethosu_driver *driver, const wick_npu_binary *descr
   wick_npu_fault fault;
   wick_npu *npu = wick_npu_load(description, &platform, &fault);
   if (!npu) {
+    if (fault.offset != WICK_NPU_NO_COMMAND)
+      printf("NPU: at offset 0x%lx\n", (unsigned long)fault.offset);
     printf("NPU: %s %s\n", fault.subject, fault.problem);
     return NULL;
   }

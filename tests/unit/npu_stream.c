@@ -101,9 +101,9 @@ wick_npu_binary stream_binary(const npu_stream *s) {
   uint32_t *words = WICK_NEW(s->ctx, uint32_t, WICK_COUNT(header) + count);
   memcpy(words, header, sizeof header);
   memcpy(words + WICK_COUNT(header), s->words.items, 4 * s->words.count);
-  size_t size = (size_t)(s->length * s->input_size);
+  size_t size = (size_t)s->length * (size_t)s->input_size;
   const wick_npu_range ranges[] = {
-      {IFM_AT, size}, {IFM2_AT, size}, {OFM_AT, (size_t)(s->length * s->output_size)}};
+      {IFM_AT, size}, {IFM2_AT, size}, {OFM_AT, (size_t)s->length * (size_t)s->output_size}};
   const wick_npu_range *ports = wick_duplicate(s->ctx, ranges, sizeof ranges);
   return (wick_npu_binary){(const uint8_t *)words,
                            sizeof header + 4 * count,

@@ -60,6 +60,7 @@ size_t wick_driver_prepare(struct ethosu_driver *driver, const wick_vela_blob *b
         .outputs = ranges_of(driver->ctx, blob->outputs, blob->output_count),
         .input_count = blob->input_count,
         .output_count = blob->output_count,
+        .accelerator = wick_npu_name(driver->ctx, &driver->model),
     };
     npu = wick_emulator_load(driver->ctx, &description, driver->pool);
     WICK_PUSH(driver->ctx, &driver->binaries, (binary){blob->payload, npu});

@@ -90,7 +90,9 @@ class Graph:
     def rescale(self, x, bits, scale=1.0, zero_points=(0, 0), double=False, unsigned=(0, 0)):
         """`scale` is a number, or a list with one for each channel."""
         width = 16 if x.bits == 48 else 32
-        multipliers, shifts = zip(*(fixed_point(each, width) for each in np.atleast_1d(scale)))
+        multipliers, shifts = zip(
+            *(fixed_point(each, width) for each in np.atleast_1d(scale)), strict=True
+        )
         operands = [x, self.const(width, multipliers), self.const(8, shifts)]
         operands += [self.const(x.bits, zero_points[0]), self.const(bits, zero_points[1])]
         mode = ts.RoundingMode.DOUBLE_ROUND if double else ts.RoundingMode.SINGLE_ROUND
@@ -235,5 +237,7 @@ def _slide(x, kernel, stride, pad, dilation=(1, 1)):
         x.shape[1 + i] + pad[2 * i] + pad[2 * i + 1] - (kernel[i] - 1) * dilation[i] - 1
         for i in (0, 1)
     ]
-    assert all(span % step == 0 for span, step in zip(spans, stride)), "TOSA needs an exact fit"
-    return [span // step + 1 for span, step in zip(spans, stride)]
+    assert all(span % step == 0 for span, step in zip(spans, stride, strict=True)), (
+        "TOSA needs an exact fit"
+    )
+    return [span // step + 1 for span, step in zip(spans, stride, strict=True)]

@@ -87,7 +87,7 @@ class Generator:
             else:
                 kernel, stride, pad, dilation = 1, 1, [0, 0], 1
             axes.append((kernel, stride, pad, dilation))
-        kernel, stride, pads, dilation = zip(*axes)
+        kernel, stride, pads, dilation = zip(*axes, strict=True)
         return kernel, stride, pads[0] + pads[1], dilation
 
     def weights(self, x, shape):
@@ -133,7 +133,7 @@ class Generator:
         )
         operands = [x, self.broadcast_partner(x)]
         self.r.shuffle(operands)
-        wide = [self.widen(*each) for each in zip(operands, self.r.sample(scales, 2))]
+        wide = [self.widen(*each) for each in zip(operands, self.r.sample(scales, 2), strict=True)]
         combine = self.r.choice([self.g.add, self.g.sub])
         return self.narrow(combine(*wide), x, max(scales) * 2 ** (x.bits - 2))
 
@@ -212,7 +212,7 @@ class Generator:
 
     def step_slice(self, x):
         sizes = [self.r.choice([n, self.r.randint((n + 1) // 2, n)]) for n in x.shape]
-        start = [self.r.randint(0, n - size) for n, size in zip(x.shape, sizes)]
+        start = [self.r.randint(0, n - size) for n, size in zip(x.shape, sizes, strict=True)]
         return x.moved(self.g.slice(x.tensor, start, sizes))
 
     def step_concat(self, x):

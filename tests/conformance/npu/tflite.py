@@ -45,7 +45,7 @@ def quantized_samples(path, samples):
 
 
 def one_operator(name, dtype, shape, quantizations, **options):
-    """A model of one operator. `quantizations` are (scale, zero point): the inputs', the output's."""
+    """`quantizations` has a scale and a zero point for each input, then for the output."""
     tensors = [
         schema.TensorT(
             shape=list(shape),

@@ -2,7 +2,7 @@
 
 import random
 import subprocess
-import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,8 +66,9 @@ class Fault(AssertionError):
 
 
 def _compile(arguments):
-    sys.stdout = sys.stderr = open(1, "w", buffering=1, closefd=False)
-    if status := vela.main(arguments):
+    with open(1, "w", closefd=False) as log, redirect_stdout(log):
+        status = vela.main(arguments)
+    if status:
         raise RuntimeError(f"status {status}")
 
 
