@@ -22,22 +22,33 @@ static const wick_pass *const for_tosa[] = {
     &wick_pass_decompose_cumsum,
     &wick_pass_expand_composites,
     &wick_pass_simplify,
+    &wick_pass_convolve_averages,
     &wick_pass_fold_affine,
     &wick_pass_fold_pads,
 
     /* Choose the layout. */
     &wick_pass_rewrite_conv,
+    &wick_pass_decompose_resize,
     &wick_pass_choose_layout,
     &wick_pass_simplify,
     &wick_pass_absorb_permutes,
     &wick_pass_simplify,
     &wick_pass_merge_duplicates,
 
+    /* Fit windows and movement to the target's limits. */
+    &wick_pass_decompose_transposed,
+    &wick_pass_pool_reductions,
+    &wick_pass_legalize_pools,
+    &wick_pass_legalize_convolutions,
+    &wick_pass_legalize_movement,
+    &wick_pass_simplify,
+
     /* Fit what remains to the target's arithmetic, and leave the rest to the CPU. */
     &wick_pass_fuse_tables,
     &wick_pass_affine_to_depthwise,
     &wick_pass_legalize_arithmetic,
     &wick_pass_fuse_tables,
+    &wick_pass_merge_axes,
     &wick_pass_place,
     NULL,
 };

@@ -1,12 +1,10 @@
 /* Convolutions and pools, which are NHWC by now. */
-#include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
-#include "base/text.h"
+#include "compiler/lower/limits.h"
 #include "compiler/lower/lower.h"
 #include "compiler/quantize/quantize.h"
-
-enum { U55_STRIDE = 3, U55_KERNEL_HEIGHT = 64, U55_KERNEL_AREA = 4096, U55_PADDED_AVERAGE = 8 };
 
 /* TOSA wants the last window to end exactly where the padded image does. */
 static wick_tosa_tensor *fit_window(wick_lowerer *l, const wick_node *node, wick_tosa_tensor *x,
@@ -14,48 +12,30 @@ static wick_tosa_tensor *fit_window(wick_lowerer *l, const wick_node *node, wick
   const wick_window *w = &node->attrs.window;
   wick_shape used = x->shape;
   for (int i = 0; i < 2; i++) {
-    int64_t stride = wick_dim(node, 1 + i) > 1 ? w->stride[i] : 1;
-    int64_t end = (wick_dim(node, 1 + i) - 1) * stride + (w->kernel[i] - 1) * w->dilation[i] + 1 -
-                  w->before[i];
-    used.dims[1 + i] = WICK_MIN(used.dims[1 + i], end);
+    int64_t overhang = wick_overhang(node, i);
+    used.dims[1 + i] += WICK_MIN(overhang, 0);
     attributes->kernel[i] = (int32_t)w->kernel[i];
-    attributes->stride[i] = (int32_t)stride;
+    attributes->stride[i] = (int32_t)wick_stride_of(node, i);
     attributes->dilation[i] = w->kernel[i] > 1 ? (int32_t)w->dilation[i] : 1;
     attributes->pad[2 * i] = (int32_t)w->before[i];
-    attributes->pad[2 * i + 1] = (int32_t)(end - used.dims[1 + i]);
+    attributes->pad[2 * i + 1] = (int32_t)WICK_MAX(overhang, 0);
   }
   return wick_lower_slice(l, x, (wick_shape){4}, used);
 }
 
+/* Legalization leaves only these. */
 static const char *limit_window(wick_context *ctx, const wick_target *target,
                                 const wick_node *node) {
-  const wick_window *w = &node->attrs.window;
-  if (!wick_is_float(node))
+  (void)ctx;
+  bool is_pool = !WICK_IS(node, conv);
+  if (node->type.dtype != WICK_F32)
     return "it works on integers that are not quantized; convert them to float";
-  for (int i = 0; i < 2 && wick_has_u55_limits(target); i++)
-    if (w->stride[i] > U55_STRIDE && wick_dim(node, 1 + i) > 1)
-      return wick_format(ctx,
-                         "its stride is %" PRId64 " and this NPU's limit is %d; use a smaller one",
-                         w->stride[i], U55_STRIDE);
+  if (!is_pool && !WICK_IS(node->in[1], constant))
+    return "its kernel is too large for weights that are computed at run time; make them "
+           "parameters";
+  if (wick_oversized_axis(target, &node->attrs.window, is_pool) >= 0)
+    return "its window is more than 8192 long; pool in two steps";
   return NULL;
-}
-
-static bool is_depthwise(const wick_node *conv) {
-  return conv->attrs.groups > 1 && wick_dim(conv->in[1], 1) == 1;
-}
-
-static const char *limit_conv(wick_context *ctx, const wick_target *target, const wick_node *node) {
-  const int64_t *kernel = node->attrs.window.kernel;
-  if (!WICK_IS(node->in[1], constant) || !WICK_IS(node->in[2], constant))
-    return "its weights are computed at run time; make them parameters";
-  if (node->attrs.groups > 1 && !is_depthwise(node))
-    return "TOSA has no grouped convolution; use one group, or one for each channel";
-  if (wick_has_u55_limits(target) &&
-      (kernel[0] > U55_KERNEL_HEIGHT || kernel[0] * kernel[1] > U55_KERNEL_AREA))
-    return wick_format(ctx,
-                       "this NPU's kernels have at most %d rows and %d taps; use a smaller one",
-                       U55_KERNEL_HEIGHT, U55_KERNEL_AREA);
-  return limit_window(ctx, target, node);
 }
 
 /* From OIHW to OHWI, or to a depthwise convolution's [H, W, channels, multiplier]. */
@@ -67,61 +47,57 @@ static wick_tosa_tensor *lower_weight(wick_lowerer *l, const wick_node *conv) {
     dtype = conv->weights->bits == 4 ? WICK_TOSA_INT4 : WICK_TOSA_INT8;
   }
   int64_t *dims = weight.type.shape.dims;
-  if (is_depthwise(conv)) {
+  if (wick_is_depthwise_conv(conv)) {
     dims[1] = dims[0] / conv->attrs.groups;
     dims[0] = conv->attrs.groups;
   }
-  weight = wick_tensor_permute(l->ctx, weight,
-                               is_depthwise(conv) ? WICK_SHAPE(2, 3, 0, 1) : WICK_TO_NHWC);
+  weight = wick_tensor_permute(
+      l->ctx, weight, wick_is_depthwise_conv(conv) ? WICK_SHAPE(2, 3, 0, 1) : WICK_TO_NHWC);
   return wick_tosa_constant(l->tosa, dtype, weight.type.shape, weight.data);
 }
 
-static wick_lowered lower_conv(wick_lowerer *l, const wick_node *node) {
-  wick_tosa_attributes attributes = {0};
-  wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
-  wick_tosa_tensor *operands[5] = {fit_window(l, node, x.tensor, &attributes)};
-  operands[1] = lower_weight(l, node);
+static wick_tosa_dtype accumulator_of(wick_lowered x) {
+  return x.quant.scale == 0          ? WICK_TOSA_FP32
+         : x.quant.dtype == WICK_I16 ? WICK_TOSA_INT48
+                                     : WICK_TOSA_INT32;
+}
 
-  wick_tosa_dtype sums = !node->weights              ? WICK_TOSA_FP32
-                         : x.quant.dtype == WICK_I16 ? WICK_TOSA_INT48
-                                                     : WICK_TOSA_INT32;
-  wick_tensor bias = node->in[2]->attrs.tensor;
+/* The sums under the node's window. The bias is in their units. */
+static wick_tosa_tensor *filter(wick_lowerer *l, const wick_node *node, wick_lowered x,
+                                wick_tosa_tensor *weight, wick_tensor bias) {
+  wick_tosa_attributes attributes = {0};
+  wick_tosa_tensor *operands[5] = {fit_window(l, node, x.tensor, &attributes), weight};
+  operands[2] = wick_tosa_constant(l->tosa, accumulator_of(x), bias.type.shape, bias.data);
+  operands[3] = wick_zero_point(l, x);
+  operands[4] = wick_tosa_scalar(l->tosa, weight->dtype, 0);
+  bool is_dense = WICK_IS(node, conv) && !wick_is_depthwise_conv(node);
+  return wick_tosa_add(l->tosa, is_dense ? WICK_TOSA_CONV2D : WICK_TOSA_DEPTHWISE_CONV2D,
+                       &attributes, accumulator_of(x), node->type.shape, operands,
+                       WICK_COUNT(operands));
+}
+
+static wick_tensor zero_bias(wick_lowerer *l, wick_lowered x, int64_t channels) {
+  return wick_tensor_new(l->ctx, wick_tosa_storage(accumulator_of(x)), WICK_SHAPE(channels));
+}
+
+static wick_lowered lower_conv(wick_lowerer *l, const wick_node *node) {
+  wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
+  wick_tosa_tensor *weight = lower_weight(l, node);
+  if (!node->weights)
+    return (wick_lowered){filter(l, node, x, weight, node->in[2]->attrs.tensor)};
   int64_t channels = wick_dim(node, 3);
   double *scales = WICK_NEW(l->ctx, double, (size_t)channels);
-  if (node->weights)
-    bias = wick_tensor_new(l->ctx, wick_tosa_storage(sums), bias.type.shape);
-  for (int64_t c = 0; c < channels && node->weights; c++) {
+  wick_tensor bias = zero_bias(l, x, channels);
+  for (int64_t c = 0; c < channels; c++) {
     scales[c] = (double)x.quant.scale * node->weights->scales[c];
     wick_tensor_set(&bias, c, nearbyint(node->weights->bias[c] / scales[c]));
   }
-  operands[2] = wick_tosa_constant(l->tosa, sums, bias.type.shape, bias.data);
-  operands[3] = wick_zero_point(l, x);
-  operands[4] = wick_tosa_scalar(l->tosa, operands[1]->dtype, 0);
-
-  wick_tosa_tensor *y =
-      wick_tosa_add(l->tosa, is_depthwise(node) ? WICK_TOSA_DEPTHWISE_CONV2D : WICK_TOSA_CONV2D,
-                    &attributes, sums, node->type.shape, operands, WICK_COUNT(operands));
-  return (wick_lowered){node->weights ? wick_rescale_channels(l, y, scales, node->quant) : y,
-                        node->quant};
+  wick_tosa_tensor *sums = filter(l, node, x, weight, bias);
+  return (wick_lowered){wick_rescale_channels(l, sums, scales, node->quant), node->quant};
 }
 
-static const char *limit_pool(wick_context *ctx, const wick_target *target, const wick_node *node) {
-  const wick_window *w = &node->attrs.window;
-  for (int i = 0; i < 2; i++) {
-    if (w->dilation[i] > 1)
-      return "TOSA has no dilated pool; use a dilation of 1";
-    if (w->before[i] >= w->kernel[i] || w->after[i] >= w->kernel[i])
-      return "its padding is as large as its kernel; pad less";
-    if (WICK_IS(node, avg_pool) && wick_has_u55_limits(target) && (w->before[i] || w->after[i]) &&
-        WICK_MAX(w->kernel[0], w->kernel[1]) > U55_PADDED_AVERAGE)
-      return "this NPU pads an average of at most 8x8; count the padding, or use none";
-  }
-  return limit_window(ctx, target, node);
-}
-
-static wick_lowered lower_pool(wick_lowerer *l, const wick_node *node) {
+static wick_lowered pool(wick_lowerer *l, const wick_node *node, wick_lowered x) {
   wick_tosa_attributes attributes = {0};
-  wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
   wick_tosa_tensor *operands[3] = {fit_window(l, node, x.tensor, &attributes)};
   bool averages = WICK_IS(node, avg_pool);
   if (averages)
@@ -132,9 +108,40 @@ static wick_lowered lower_pool(wick_lowerer *l, const wick_node *node) {
   return x;
 }
 
+static wick_lowered lower_max_pool(wick_lowerer *l, const wick_node *node) {
+  return pool(l, node, wick_operand(l, node->in[0], node->quant.dtype));
+}
+
+static wick_lowered average_by_ones(wick_lowerer *l, const wick_node *node, wick_lowered x) {
+  const int64_t *kernel = node->attrs.window.kernel;
+  int64_t channels = wick_dim(node, 3);
+  wick_tensor ones =
+      wick_tensor_new(l->ctx, WICK_I8, WICK_SHAPE(kernel[0], kernel[1], channels, 1));
+  memset(ones.data, 1, wick_type_bytes(ones.type));
+  wick_tosa_tensor *sums =
+      filter(l, node, x, wick_lower_constant(l, ones), zero_bias(l, x, channels));
+  float unit = x.quant.scale / (float)(kernel[0] * kernel[1]);
+  return (wick_lowered){sums, {WICK_I32, unit}};
+}
+
+/* AVG_POOL2D is the fastest, but rounds to the scale of its operand. For another scale, a
+ * convolution with ones rounds only once; where that does not fit, 16 bits are nearly as good. */
+static wick_lowered lower_avg_pool(wick_lowerer *l, const wick_node *node) {
+  wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
+  if (wick_quant_equal(x.quant, node->quant))
+    return pool(l, node, x);
+  if (!wick_is_padded(node) && wick_oversized_axis(l->target, &node->attrs.window, false) < 0 &&
+      WICK_MAX(wick_stride_of(node, 0), wick_stride_of(node, 1)) <= WICK_NPU_STRIDE)
+    return average_by_ones(l, node, x);
+  wick_quant wide = {WICK_I16, x.quant.scale / 128};
+  if (x.quant.dtype != WICK_I16 && node->quant.scale < x.quant.scale)
+    x = (wick_lowered){wick_requantize(l, x, wide), wide};
+  return pool(l, node, x);
+}
+
 const wick_lowering wick_lower_image[] = {
-    {&wick_op_conv, lower_conv, limit_conv},
-    {&wick_op_avg_pool, lower_pool, limit_pool},
-    {&wick_op_max_pool, lower_pool, limit_pool},
+    {&wick_op_conv, lower_conv, limit_window},
+    {&wick_op_avg_pool, lower_avg_pool, limit_window},
+    {&wick_op_max_pool, lower_max_pool, limit_window},
     {0},
 };

@@ -1,14 +1,15 @@
 #include "compiler/lower/lower.h"
 
 #include "base/text.h"
+#include "compiler/lower/limits.h"
 #include "compiler/lower/packing.h"
 
 enum { HIGHEST_RANK = 6 };
 
 static const wick_lowering *const families[] = {
-    wick_lower_movement, wick_lower_elementwise, wick_lower_image, wick_lower_reduction,
-    wick_lower_tables,   wick_lower_logic,       wick_lower_casts, wick_lower_normalization,
-    wick_lower_product,  wick_lower_conversion};
+    wick_lower_movement, wick_lower_elementwise, wick_lower_image,  wick_lower_reduction,
+    wick_lower_tables,   wick_lower_logic,       wick_lower_casts,  wick_lower_normalization,
+    wick_lower_product,  wick_lower_conversion,  wick_lower_resize, wick_lower_indexing};
 
 const wick_lowering *wick_lowering_of(const wick_op *op) {
   for (size_t i = 0; i < WICK_COUNT(families); i++)
@@ -37,6 +38,9 @@ static const char *broken_type_limit(wick_context *ctx, const wick_node *node, w
 }
 
 const char *wick_broken_limit(wick_context *ctx, const wick_target *target, const wick_node *node) {
+  if (WICK_IS(node, put) && wick_updates_state(node))
+    return "by design, the CPU writes to a state in place, where the NPU would copy all of it; "
+           "nothing needs to change";
   const wick_lowering *lowering = wick_lowering_of(node->op);
   if (!lowering)
     return wick_format(ctx, "%s has no %s; compute it outside the model, or from other operators",

@@ -32,7 +32,7 @@ typedef struct wick_lowering {
 extern const wick_lowering wick_lower_tables[], wick_lower_logic[], wick_lower_casts[],
     wick_lower_normalization[], wick_lower_product[];
 extern const wick_lowering wick_lower_movement[], wick_lower_elementwise[], wick_lower_image[],
-    wick_lower_reduction[], wick_lower_conversion[];
+    wick_lower_reduction[], wick_lower_conversion[], wick_lower_resize[], wick_lower_indexing[];
 
 /* NULL if TOSA has no form of the operator. */
 const wick_lowering *wick_lowering_of(const wick_op *op);
@@ -60,6 +60,8 @@ wick_tosa_tensor *wick_lower_reshape(wick_lowerer *l, wick_tosa_tensor *x, wick_
 wick_tosa_tensor *wick_lower_slice(wick_lowerer *l, wick_tosa_tensor *x, wick_shape start,
                                    wick_shape size);
 wick_tosa_tensor *wick_behind_reshapes(wick_tosa_tensor *tensor);
+wick_tosa_tensor *wick_lower_concat(wick_lowerer *l, wick_tosa_tensor **parts, int count, int axis);
+wick_tosa_tensor *wick_lower_transpose(wick_lowerer *l, wick_tosa_tensor *x, wick_shape order);
 wick_tosa_tensor *wick_zero_point(wick_lowerer *l, wick_lowered x);
 /* How a node's value is held: its `quant`'s dtype, or its own. u8 has int8's bits, and so has
  * bool on a U55. */

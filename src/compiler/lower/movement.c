@@ -1,7 +1,9 @@
+/* Operators that rearrange elements in a fixed pattern. */
+#include "compiler/lower/limits.h"
 #include "compiler/lower/lower.h"
 #include "compiler/quantize/quantize.h"
 
-enum { LONGEST_CONCAT = 64 };
+enum { LONGEST_CONCAT = 64, MOST_TILES = 16 };
 
 static wick_lowered moved(const wick_node *node, wick_tosa_tensor *tensor) {
   return (wick_lowered){tensor, node->quant};
@@ -16,17 +18,7 @@ static wick_lowered lower_reshape(wick_lowerer *l, const wick_node *node) {
 }
 
 static wick_lowered lower_permute(wick_lowerer *l, const wick_node *node) {
-  wick_tosa_attributes attributes = {0};
-  for (int axis = 0; axis < wick_rank(node); axis++)
-    attributes.perms[axis] = (int32_t)node->attrs.order.dims[axis];
-  return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TRANSPOSE, &attributes,
-                                      wick_held_dtype(l, node), node->type.shape, source(l, node)));
-}
-
-static const char *limit_slice(wick_context *ctx, const wick_target *target,
-                               const wick_node *node) {
-  (void)ctx, (void)target;
-  return node->attrs.step > 1 ? "TOSA has no slice with a step; use a step of 1" : NULL;
+  return moved(node, wick_lower_transpose(l, source(l, node), node->attrs.order));
 }
 
 static wick_lowered lower_slice(wick_lowerer *l, const wick_node *node) {
@@ -36,22 +28,36 @@ static wick_lowered lower_slice(wick_lowerer *l, const wick_node *node) {
   return (wick_lowered){wick_lower_slice(l, x.tensor, start, node->type.shape), x.quant};
 }
 
-static wick_lowered lower_broadcast(wick_lowerer *l, const wick_node *node) {
-  wick_shape times = node->type.shape;
-  for (int axis = 0; axis < times.rank; axis++)
-    times.dims[axis] /= wick_dim(node->in[0], axis);
-  wick_tosa_tensor *x = source(l, node);
-  return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TILE, NULL, x->dtype, node->type.shape, x,
-                                      wick_tosa_shape(l->tosa, times.dims, times.rank)));
+static wick_tosa_tensor *tile(wick_lowerer *l, wick_tosa_tensor *x, int axis, int64_t count) {
+  wick_shape times = x->shape, shape = x->shape;
+  for (int i = 0; i < times.rank; i++)
+    times.dims[i] = i == axis ? count : 1;
+  shape.dims[axis] *= count;
+  return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TILE, NULL, x->dtype, shape, x,
+                          wick_tosa_shape(l->tosa, times.dims, times.rank));
 }
 
-static wick_tosa_tensor *join(wick_lowerer *l, wick_tosa_tensor **parts, int count, int axis) {
+/* Vela makes an operation for each tile, so many are made as tiles of tiles. The last axis comes
+ * first, as its copies are the slowest. */
+static wick_lowered lower_broadcast(wick_lowerer *l, const wick_node *node) {
+  wick_tosa_tensor *x = source(l, node);
+  for (int axis = wick_rank(node) - 1; axis >= 0; axis--)
+    while (x->shape.dims[axis] < wick_dim(node, axis)) {
+      int64_t count = wick_divide_up(wick_dim(node, axis), x->shape.dims[axis]);
+      int64_t divisor = wick_divisor_up_to(count, MOST_TILES);
+      x = tile(l, x, axis, !wick_is_npu(l->target) ? count : divisor > 1 ? divisor : MOST_TILES);
+    }
+  return moved(node, wick_lower_slice(l, x, (wick_shape){wick_rank(node)}, node->type.shape));
+}
+
+wick_tosa_tensor *wick_lower_concat(wick_lowerer *l, wick_tosa_tensor **parts, int count,
+                                    int axis) {
   if (count == 1)
     return parts[0];
   if (count > LONGEST_CONCAT) {
-    wick_tosa_tensor *halves[2] = {join(l, parts, count / 2, axis)};
-    halves[1] = join(l, parts + count / 2, count - count / 2, axis);
-    return join(l, halves, 2, axis);
+    wick_tosa_tensor *halves[2] = {wick_lower_concat(l, parts, count / 2, axis)};
+    halves[1] = wick_lower_concat(l, parts + count / 2, count - count / 2, axis);
+    return wick_lower_concat(l, halves, 2, axis);
   }
   wick_shape shape = parts[0]->shape;
   for (int i = 1; i < count; i++)
@@ -64,7 +70,7 @@ static wick_lowered lower_concat(wick_lowerer *l, const wick_node *node) {
   wick_tosa_tensor **parts = WICK_NEW(l->ctx, wick_tosa_tensor *, (size_t)node->in_count);
   for (int i = 0; i < node->in_count; i++)
     parts[i] = wick_operand_as(l, node->in[i], node->quant);
-  return moved(node, join(l, parts, node->in_count, node->attrs.axis));
+  return moved(node, wick_lower_concat(l, parts, node->in_count, node->attrs.axis));
 }
 
 static wick_lowered lower_pad(wick_lowerer *l, const wick_node *node) {
@@ -76,6 +82,8 @@ static wick_lowered lower_pad(wick_lowerer *l, const wick_node *node) {
   double value = node->attrs.value;
   if (wick_is_quantized(node))
     value = wick_quantize_value(value, node->quant);
+  if (node->type.dtype == WICK_U8)
+    value = (int8_t)(uint8_t)value;
   wick_tosa_tensor *x = source(l, node);
   wick_tosa_tensor *padding = wick_tosa_shape(l->tosa, (int64_t *)amounts, 2 * wick_rank(node));
   return moved(node, WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_PAD, NULL, x->dtype, node->type.shape, x,
@@ -85,7 +93,7 @@ static wick_lowered lower_pad(wick_lowerer *l, const wick_node *node) {
 static const char *limit_flip(wick_context *ctx, const wick_target *target, const wick_node *node) {
   (void)ctx;
   if (wick_has_u55_limits(target) && node->type.dtype == WICK_I32)
-    return "this NPU cannot reverse int32; flip it as a float";
+    return "this NPU cannot reverse so long an axis of int32; flip it as a float";
   return NULL;
 }
 
@@ -105,7 +113,7 @@ const wick_lowering wick_lower_movement[] = {
     {&wick_op_copy, lower_reshape},
     {&wick_op_reshape, lower_reshape},
     {&wick_op_permute, lower_permute},
-    {&wick_op_slice, lower_slice, limit_slice},
+    {&wick_op_slice, lower_slice},
     {&wick_op_broadcast, lower_broadcast},
     {&wick_op_concat, lower_concat},
     {&wick_op_pad, lower_pad},

@@ -19,7 +19,9 @@ typedef struct island {
 } island;
 
 static void reach(wick_context *ctx, island *found, wick_node *node, bool *seen) {
-  found->borders_cpu |= node->fallback != NULL;
+  /* A reshape costs nothing, and narrowed indices are there for the NPU. */
+  bool narrows = WICK_IS(node, cast) && node->in[0]->type.dtype == WICK_I64;
+  found->borders_cpu |= node->fallback && !WICK_IS(node, reshape) && !narrows;
   if (seen[node->id] || !wick_is_on_npu(node))
     return;
   seen[node->id] = true;

@@ -38,6 +38,12 @@ wick_tosa_tensor *wick_lower_slice(wick_lowerer *l, wick_tosa_tensor *x, wick_sh
                                    wick_shape size) {
   if (wick_shape_equal(x->shape, size))
     return x;
+  if (x->producer && x->producer->opcode == WICK_TOSA_SLICE) {
+    const int64_t *earlier = x->producer->inputs.items[1]->data;
+    for (int axis = 0; axis < start.rank; axis++)
+      start.dims[axis] += earlier[axis];
+    x = x->producer->inputs.items[0];
+  }
   wick_tosa_tensor *starts = shape_operand(l, start);
   return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_SLICE, NULL, x->dtype, size, x, starts,
                           shape_operand(l, size));

@@ -28,7 +28,8 @@ static bool is_flexible(const wick_node *node) {
   return wick_has(node, WICK_ELEMENTWISE | WICK_REDUCES | WICK_ALONG_AXIS) ||
          WICK_IS(node, slice) || WICK_IS(node, concat) || WICK_IS(node, pad) ||
          WICK_IS(node, broadcast) || WICK_IS(node, insert) || WICK_IS(node, normalize) ||
-         WICK_IS(node, rms_normalize) || WICK_IS(node, masked_softmax);
+         WICK_IS(node, rms_normalize) || WICK_IS(node, masked_softmax) ||
+         (WICK_IS(node, take) && WICK_IS(node->in[1], constant));
 }
 
 static wick_shape plain_order(const wick_node *node) {
@@ -37,7 +38,7 @@ static wick_shape plain_order(const wick_node *node) {
 
 static wick_shape wanted_of_operand(const wick_node *node, wick_shape wanted, const wick_node *x) {
   wick_shape order;
-  if (is_flexible(node))
+  if (is_flexible(node) && wick_rank(x) == wick_rank(node))
     return wanted;
   if (WICK_IS(node, permute))
     return wick_permuted(node->attrs.order, wanted);
@@ -138,9 +139,10 @@ static void rebuild(chooser *c, const wick_node *node) {
     attrs.tensor = wick_tensor_permute(c->b.ctx, attrs.tensor, order);
   }
   wick_node **operands = WICK_NEW(c->b.ctx, wick_node *, (size_t)node->in_count);
-  for (int i = 0; i < node->in_count; i++)
-    operands[i] = in_order(c, node->in[i],
-                           is_flexible(node) || follows_state ? order : plain_order(node->in[i]));
+  for (int i = 0; i < node->in_count; i++) {
+    bool follows = (is_flexible(node) || follows_state) && wick_moves_operand(node, i);
+    operands[i] = in_order(c, node->in[i], follows ? order : plain_order(node->in[i]));
+  }
   add_version(c, node, order, wick_rebuild(&c->b, node, operands, &attrs));
 }
 

@@ -1,0 +1,189 @@
+/* Fits pools to the target, and makes pools of the reductions that are faster so. */
+#include <math.h>
+
+#include "compiler/legalize/pieces.h"
+#include "compiler/passes/pass.h"
+
+static bool is_still(const wick_node *pool, int axis) {
+  return pool->attrs.window.kernel[axis] == 1 && wick_stride_of(pool, axis) == 1 &&
+         wick_dim(pool, 1 + axis) == wick_dim(pool->in[0], 1 + axis);
+}
+
+/* `s` along one axis of `x`, leaving the other as it is. */
+static wick_node *slide_along(wick_builder *b, wick_slider s, wick_node *x, int axis) {
+  int other = 1 - axis;
+  s.x = x;
+  s.stops[other] = wick_dim(x, 1 + other);
+  s.window.kernel[other] = s.window.stride[other] = 1;
+  s.window.before[other] = 0;
+  return wick_slide(b, s);
+}
+
+/* Unpadded windows along axis 1 of [outer, length, inner]. */
+static wick_node *pool_lines(wick_builder *b, const wick_op *op, wick_node *x, int64_t kernel,
+                             int64_t stride) {
+  int64_t stops = (wick_dim(x, 1) - kernel) / stride + 1;
+  if (kernel == 1)
+    return wick_slice_by(b, x, 1, 0, stops, stride);
+  wick_slider s = {op, wick_raise_rank(b, x, 4), .stops = {wick_dim(x, 0), stops},
+                   .window = {.kernel = {1, kernel}, .stride = {1, stride}}};
+  return wick_squeeze(b, wick_slide(b, s), WICK_AXIS(0));
+}
+
+/* In rows as long as the dilation, each window's taps are one below another. */
+static wick_node *fold_dilation(wick_builder *b, wick_slider s, wick_node *lines, int axis) {
+  int64_t d = s.window.dilation[axis], rows = wick_divide_up(wick_dim(lines, 1), d);
+  wick_node *y = wick_cut(b, lines, 1, 0, rows * d, -INFINITY);
+  y = wick_regroup(b, y, 1, 3, WICK_SHAPE(rows, d * wick_dim(y, 2)));
+  y = wick_reshape_along(b, pool_lines(b, s.op, y, s.window.kernel[axis], 1), lines, 1);
+  return wick_slice_by(b, y, 1, 0, s.stops[axis], s.window.stride[axis]);
+}
+
+/* Windows that do not overlap each get a row to themselves, and then need no stride. */
+static wick_node *isolate_windows(wick_builder *b, wick_slider s, wick_node *lines, int axis) {
+  int64_t stride = s.window.stride[axis], kernel = s.window.kernel[axis];
+  wick_node *y = wick_cut(b, lines, 1, 0, s.stops[axis] * stride, 0);
+  y = wick_regroup(b, y, 0, 2, WICK_SHAPE(wick_dim(y, 0) * s.stops[axis], stride));
+  return pool_lines(b, s.op, wick_slice(b, y, 1, 0, kernel), kernel, 1);
+}
+
+/* For an unpadded pool that works along `axis` alone. */
+static wick_node *fit_one_axis(wick_builder *b, const wick_node *node, int axis) {
+  wick_slider s = wick_slider_of(node);
+  int64_t kernel = s.window.kernel[axis], stride = wick_stride_of(node, axis);
+  wick_node *lines = wick_reshape(b, s.x, wick_around(s.x->type.shape, 1 + axis));
+  lines = wick_slice(b, lines, 1, 0, (s.stops[axis] - 1) * stride + wick_reach(&s.window, axis));
+  if (s.window.dilation[axis] > 1 && kernel > 1)
+    return fold_dilation(b, s, lines, axis);
+  if (wick_overstrided_axis(b->graph->target, node) < 0)
+    return axis == 0 ? pool_lines(b, s.op, lines, kernel, stride) : NULL;
+  if (kernel <= stride)
+    return isolate_windows(b, s, wick_reshape(b, s.x, wick_around(s.x->type.shape, 1 + axis)),
+                           axis);
+  int64_t common = wick_gcd(kernel, stride);
+  if (common == 1)
+    return wick_slide_and_skip(b, s, axis);
+  return pool_lines(b, s.op, pool_lines(b, s.op, lines, common, common), kernel / common,
+                    stride / common);
+}
+
+static bool needs_explicit_padding(const wick_target *target, const wick_node *node) {
+  const wick_window *w = &node->attrs.window;
+  for (int i = 0; i < 2; i++)
+    if (WICK_MAX(w->before[i], wick_overhang(node, i)) >= w->kernel[i])
+      return true;
+  return wick_is_npu(target) && WICK_IS(node, avg_pool) && wick_is_padded(node) &&
+         WICK_MAX(w->kernel[0], w->kernel[1]) > WICK_NPU_PADDED_AVERAGE;
+}
+
+static wick_node *legalize_pool(wick_builder *b, wick_node *node) {
+  if ((!WICK_IS(node, avg_pool) && !WICK_IS(node, max_pool)) || !node->attrs.nhwc ||
+      !wick_is_float(node) || wick_size(node->in[0]) == 0 || WICK_IS(node->in[0], constant))
+    return NULL;
+  const wick_target *target = b->graph->target;
+  const wick_window *w = &node->attrs.window;
+  bool fits = wick_reach(w, 0) == w->kernel[0] && wick_reach(w, 1) == w->kernel[1] &&
+              wick_overstrided_axis(target, node) < 0 && wick_oversized_axis(target, w, true) < 0;
+  if (needs_explicit_padding(target, node) || (!fits && wick_is_padded(node)))
+    return node->op->expand(b, node);
+  if (fits)
+    return NULL;
+  if (!is_still(node, 0) && !is_still(node, 1)) {
+    wick_slider s = wick_slider_of(node);
+    return slide_along(b, s, slide_along(b, s, s.x, 0), 1);
+  }
+  wick_node *y = fit_one_axis(b, node, is_still(node, 0));
+  return y ? wick_reshape(b, y, node->type.shape) : NULL;
+}
+
+const wick_pass wick_pass_legalize_pools = {
+    .name = "legalize-pools",
+    .summary = "fits the strides, dilations, kernels and padding of pools to the target",
+    .rule = legalize_pool,
+    .requires_after = {&wick_pass_legalize_movement},
+};
+
+/* Averages over padding */
+
+static bool pads_pixels_with_zeros(const wick_node *x) {
+  return WICK_IS(x, pad) && x->attrs.value == 0 && wick_rank(x) >= 3 &&
+         wick_dim(x, 1) == wick_dim(x->in[0], 1);
+}
+
+/* A pool leaves its own padding out of the divisor. A convolution counts it, and needs no copy. */
+static wick_node *convolve_average(wick_builder *b, wick_node *node) {
+  if (!WICK_IS(node, avg_pool) || node->attrs.nhwc || !wick_is_float(node))
+    return NULL;
+  wick_node *x = node->in[0];
+  const wick_window *w = &node->attrs.window;
+  if (!pads_pixels_with_zeros(WICK_IS(x, reshape) ? x->in[0] : x) ||
+      wick_oversized_axis(b->graph->target, w, false) >= 0)
+    return NULL;
+  for (int i = 0; i < 2; i++)
+    if (w->before[i] || w->after[i] || w->stride[i] > WICK_NPU_STRIDE)
+      return NULL;
+  wick_shape shape = WICK_SHAPE(wick_dim(x, 1), 1, w->kernel[0], w->kernel[1]);
+  wick_node *weight =
+      wick_filled(b, (wick_type){x->type.dtype, shape}, 1 / (double)(w->kernel[0] * w->kernel[1]));
+  return wick_convolve(b, &wick_op_conv, x, weight, NULL,
+                       &(wick_attrs){.window = *w, .groups = wick_dim(x, 1)});
+}
+
+const wick_pass wick_pass_convolve_averages = {
+    .name = "convolve-averages",
+    .summary = "turns an average that counts its padding into a depthwise convolution",
+    .rule = convolve_average,
+    .requires_after = {&wick_pass_fold_pads},
+};
+
+/* Reductions */
+
+/* An NHWC view in which the reduced axes are a window, if they are neighbours and not the last. The
+ * operand's own shape is best, as a reshape makes Vela keep the whole tensor. */
+static bool find_window(const wick_node *node, wick_shape *view, wick_window *w) {
+  wick_shape shape = node->in[0]->type.shape;
+  int first = 0, end = shape.rank;
+  while (first < end && wick_dim(node, first) == shape.dims[first])
+    first++;
+  while (first < end && wick_dim(node, end - 1) == shape.dims[end - 1])
+    end--;
+  int64_t outer = wick_elements_between(shape, 0, first);
+  int64_t count = wick_elements_between(shape, first, end);
+  int64_t inner = wick_elements_between(shape, end, shape.rank);
+  if (count == 1 || inner == 1 || wick_size(node) != outer * inner)
+    return false;
+  *view = WICK_SHAPE(1, outer, count, inner);
+  if (shape.rank == 4 && shape.dims[0] == 1 && end < 4)
+    *view = shape;
+  else if (outer == 1)
+    *view = WICK_SHAPE(1, shape.dims[first], count / shape.dims[first], inner);
+  bool spans_height = outer == 1, spans_width = view->dims[1] == outer || view->dims[3] == inner;
+  *w = (wick_window){.kernel = {spans_height ? view->dims[1] : 1, spans_width ? view->dims[2] : 1},
+                     .dilation = {1, 1}};
+  return true;
+}
+
+/* The NPU sums only along the last axis, so Vela would transpose for each of the others. */
+static wick_node *pool_reduction(wick_builder *b, wick_node *node) {
+  wick_shape view;
+  wick_window w;
+  if ((!WICK_IS(node, mean) && !WICK_IS(node, sum)) || !wick_is_npu(b->graph->target) ||
+      !wick_is_float(node) || wick_size(node->in[0]) == 0 || !find_window(node, &view, &w))
+    return NULL;
+  if (wick_oversized_axis(b->graph->target, &w, true) >= 0 && w.kernel[1] == 1) {
+    view = WICK_SHAPE(1, 1, view.dims[1], view.dims[2] * view.dims[3]);
+    w = (wick_window){.kernel = {1, w.kernel[0]}, .dilation = {1, 1}};
+  }
+  if (wick_oversized_axis(b->graph->target, &w, true) >= 0)
+    return NULL;
+  wick_node *x = wick_reshape(b, node->in[0], view);
+  x = wick_build(b, &wick_op_avg_pool, &x, 1, &(wick_attrs){.window = w, .nhwc = true});
+  x = wick_scale(b, x, WICK_IS(node, sum) ? (double)(w.kernel[0] * w.kernel[1]) : 1);
+  return wick_reshape(b, x, node->type.shape);
+}
+
+const wick_pass wick_pass_pool_reductions = {
+    .name = "pool-reductions",
+    .summary = "turns a mean or a sum over other axes than the last into one average pool",
+    .rule = pool_reduction,
+};
