@@ -8,7 +8,7 @@ SEEDS ?= 0:2000
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build wheel demo test conformance sweep operator-table bench host-speed emulator-speed lint format clean
+.PHONY: build wheel demo test conformance sweep operator-table bench scaling host-speed emulator-speed lint format clean
 
 build:
 	@scripts/setup build
@@ -49,6 +49,10 @@ operator-table: build
 bench: build
 	@scripts/setup oracles
 	PYTHONPATH=tests/conformance $(ORACLES) bench/peers.py $(OPTIONS)
+
+scaling: build
+	@scripts/setup oracles
+	PYTHONPATH=tests/conformance $(ORACLES) bench/scaling.py $(OPTIONS)
 
 host-speed: build
 	@scripts/setup oracles
