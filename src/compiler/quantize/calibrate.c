@@ -10,7 +10,7 @@
 enum { BATCH_PER_THREAD = 4, LANES = 8 };
 /* The mildest mask in use is BERT's -10000. */
 static const float MASK_LEVEL = -5000;
-static const wick_extremes NOTHING_SEEN = {{INFINITY, -INFINITY}, {INFINITY, -INFINITY}, INFINITY};
+static const wick_extremes NOTHING_SEEN = {{INFINITY, -INFINITY}, {INFINITY, -INFINITY}, INFINITY, INFINITY};
 
 static void widen(wick_range *range, wick_range by) {
   range->low = by.low < range->low ? by.low : range->low;
@@ -53,6 +53,20 @@ static void see_row(wick_extremes *e, const float *row, size_t channels) {
   for (; c + LANES <= channels; c += LANES)
     see_lanes(e->lows + c, e->highs + c, row + c, LANES);
   see_lanes(e->lows + c, e->highs + c, row + c, channels - c);
+}
+
+static void see_peaks(wick_extremes *e, const wick_node *softmax, const float *values) {
+  wick_shape shape = softmax->type.shape;
+  int64_t length = shape.dims[softmax->attrs.axis];
+  int64_t inner = wick_elements_between(shape, softmax->attrs.axis + 1, shape.rank);
+  for (int64_t row = 0; row * length < wick_elements(shape); row++) {
+    const float *x = values + row / inner * length * inner + row % inner;
+    float peak = -INFINITY;
+    for (int64_t i = 0; i < length; i++)
+      peak = x[i * inner] > peak ? x[i * inner] : peak;
+    if (peak > MASK_LEVEL && peak < e->lowest_peak)
+      e->lowest_peak = peak;
+  }
 }
 
 wick_extremes wick_extremes_of(const wick_tensor *constant) {
@@ -114,6 +128,9 @@ static void watch_extremes(void *user, const wick_node *node, const void *data) 
     return;
   if (see_values(e, data, count) && !w->first_nan)
     w->first_nan = node;
+  WICK_EACH(reader, node->users)
+    if (WICK_IS(*reader, softmax))
+      see_peaks(&w->table[(*reader)->id], *reader, data);
   if (WICK_IS(node, state))
     watch_growth(&w->growths[node->id], e, w->is_late);
   for (size_t i = 0; e->lows && i < count; i += (size_t)wick_dim(node, -1))
@@ -148,6 +165,7 @@ static void merge_extremes(const wick_graph *graph, wick_extremes *into,
     widen(&e->all, other->all);
     widen(&e->finite, other->finite);
     e->unmasked_low = fminf(e->unmasked_low, other->unmasked_low);
+    e->lowest_peak = fminf(e->lowest_peak, other->lowest_peak);
     if (e->lows) {
       see_row(e, other->lows, (size_t)wick_dim(node, -1));
       see_row(e, other->highs, (size_t)wick_dim(node, -1));

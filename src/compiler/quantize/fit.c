@@ -35,13 +35,16 @@ static wick_patches new_patches(wick_context *ctx, const wick_node *conv, size_t
   return (wick_patches){WICK_NEW(ctx, float, rows *width), rows, width};
 }
 
-/* The largest outputs are the ones that matter, and state gathers what each call clips. */
+/* The largest outputs are the ones that matter, as are the largest operands of a comparison, and
+ * state gathers what each call clips. */
 static bool *find_unclipped(wick_context *ctx, const wick_graph *graph) {
   bool *is_whole = WICK_NEW(ctx, bool, graph->id_limit);
   WICK_EACH_NODE_BACKWARDS(node, graph) {
     is_whole[node->id] |= wick_has(node, WICK_PINNED) || !wick_computes(node);
     for (int i = 0; i < node->in_count && is_whole[node->id]; i++)
       is_whole[node->in[i]->id] |= wick_has(node, WICK_PINNED) || wick_selects(node);
+    for (int i = 0; i < node->in_count && !wick_is_float(node); i++)
+      is_whole[node->in[i]->id] = true;
   }
   return is_whole;
 }

@@ -64,6 +64,7 @@ struct wick_extremes {
   wick_range all;      /* infinities included; low > high if nothing was seen */
   wick_range finite;   /* of what is less than WICK_HUGE in magnitude */
   float unmasked_low;  /* the least value that is too high to be a mask's */
+  float lowest_peak; /* of a softmax: the least maximum of an operand's row that is not all mask */
   bool keeps_growing;  /* of a state: it was still setting records when the samples ended */
   float *lows, *highs; /* for each channel, of a region's member */
 };
@@ -106,6 +107,7 @@ typedef struct wick_choice {
   bool low_saturates, high_saturates;
   float magnitude; /* the most that is computed before it saturates, masks aside */
   bool joins_in_float;
+  bool is_coarse; /* an average keeps its operand's scale, however little of it it spans */
   int bits; /* the least width */
   wick_grid grid;
   bool grid_is_fixed; /* the search may not change it */

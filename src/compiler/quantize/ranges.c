@@ -1,6 +1,6 @@
 /* The range that each value needs. Going backwards from the outputs, each user says between which
  * bounds it can tell values apart: a ReLU above 0, an exponential above -12 or so, and so a
- * softmax's input down to 12 below the lowest peak of any row. A mask then saturates harmlessly. */
+ * softmax's input down to 12 or so below the lowest peak of any row. A mask then saturates harmlessly. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -9,8 +9,6 @@
 static const wick_range EVERYTHING = {-INFINITY, INFINITY};
 /* Room for rounding at the point where a function turns flat, and for unseen data. */
 static const float FLAT_MARGIN = 0.125F;
-/* exp(-this) is lost even in 16 bits. */
-static const float SOFTMAX_DEPTH = 14;
 /* Values down to here, with none between them and a mask's, are not that mask's tail. */
 static const float LOWEST_UNMASKED = -1000;
 
@@ -31,12 +29,6 @@ static float clamped(float x, wick_range range) {
 static float low_without_masks(const wick_extremes *e) {
   return e->unmasked_low > LOWEST_UNMASKED && isfinite(e->unmasked_low) ? e->unmasked_low
                                                                         : e->all.low;
-}
-
-/* The maximum that a softmax subtracts. That of a row which is all mask is of no interest. */
-static bool is_peak(const wick_node *node) {
-  const wick_node *user = wick_only_user(node);
-  return WICK_IS(node, amax) && user && WICK_IS(user, sub) && user->in[0] == node->in[0];
 }
 
 static int ascending(const void *a, const void *b) {
@@ -88,6 +80,16 @@ static wick_range function_need(const ranger *r, const wick_node *function) {
   return need;
 }
 
+/* So far below a row's peak that all its elements together would be lost in the result's rounding.
+ * The peak of a row that is all mask is of no interest. */
+static wick_range softmax_need(const ranger *r, const wick_node *softmax) {
+  float peak = r->extremes[softmax->id].lowest_peak;
+  float levels = ldexpf(1, r->may_widen || r->choices[softmax->id].bits > 8 ? 17 : 10);
+  float depth = logf(levels * (float)wick_dim(softmax, softmax->attrs.axis));
+  return peak > LOWEST_UNMASKED && isfinite(peak) ? (wick_range){fminf(peak, 0) - depth, INFINITY}
+                                                  : EVERYTHING;
+}
+
 /* What `user` needs of its operand number `index`. NaN stands for no bound. */
 static wick_range need_of(const ranger *r, const wick_node *user, int index) {
   if (WICK_IS(user, function))
@@ -101,15 +103,13 @@ static wick_range need_of(const ranger *r, const wick_node *user, int index) {
     wick_range bounds = {(float)user->attrs.low, (float)user->attrs.high};
     return (wick_range){clamped(need.low, bounds), clamped(need.high, bounds)};
   }
-  if (is_peak(user))
-    return (wick_range){r->extremes[user->id].all.low, INFINITY};
   if (WICK_IS(user, amax) || WICK_IS(user, max_pool))
     return (wick_range){fmaxf(need.low, fminf(r->extremes[user->id].all.low, 0)), need.high};
   if (wick_selects(user) || WICK_IS(user, where) || WICK_IS(user, minimum) ||
       WICK_IS(user, maximum))
     return need;
   if (WICK_IS(user, softmax))
-    return (wick_range){low_without_masks(&r->extremes[user->in[0]->id]) - SOFTMAX_DEPTH, INFINITY};
+    return softmax_need(r, user);
   /* The other operand may come to lie anywhere in its range, which holds zero. */
   other = (wick_range){fminf(other.low, 0), fmaxf(other.high, 0)};
   if (WICK_IS(user, add))
@@ -173,8 +173,6 @@ void wick_choose_ranges(wick_graph *graph, const wick_extremes *extremes, bool m
       *e = wick_extremes_of(&node->attrs.tensor);
     if (WICK_IS(node, output))
       *e = r.extremes[node->in[0]->id];
-    if (is_peak(node))
-      e->all.low = low_without_masks(e);
   }
   WICK_EACH_NODE_BACKWARDS(node, graph) {
     /* State is read again by later calls, which may need any of it. */
@@ -190,9 +188,6 @@ void wick_choose_ranges(wick_graph *graph, const wick_extremes *extremes, bool m
       all->high = isnan(need.high) ? INFINITY : fmaxf(all->high, need.high);
     }
   }
-  WICK_EACH_NODE(node, graph)
-    if (is_peak(node))
-      choices[node->id].range = choices[node->id].clipped = choices[node->in[0]->id].range;
   wick_context_destroy(scratch);
 }
 

@@ -28,15 +28,18 @@ static bool holds(wick_quant quant, wick_range range) {
   return range.low >= reach.low - quant.scale && range.high <= reach.high + quant.scale;
 }
 
-/* Whether the NPU computes it in the scale of its first operand, and would need a further pass to
+/* Whether the NPU computes it in the scale of its first operand, and would need more cycles to
  * change that. */
-static bool keeps_scale(const share *shares, const wick_node *node) {
+static bool keeps_scale(const wick_node *node, const wick_choice *choice, wick_quant wished) {
   if (WICK_IS(node, concat) || (WICK_IS(node, pad) && node->attrs.value != 0) ||
       WICK_IS(node, insert))
     return false;
   if (WICK_IS(node, put))
-    return WICK_IS(node->in[0], state) && holds(node->in[0]->quant, shares[node->id].range);
-  return wick_selects(node) || WICK_IS(node, avg_pool) || WICK_IS(node, resize);
+    return WICK_IS(node->in[0], state) && holds(node->in[0]->quant, choice->range);
+  /* An average of many spans a small part of their range, and is often all that a classifier sees. */
+  if (WICK_IS(node, avg_pool))
+    return choice->is_coarse || 2 * wished.scale > node->in[0]->quant.scale;
+  return wick_selects(node) || WICK_IS(node, resize);
 }
 
 static void join(share *shares, const wick_node *node, const wick_node *leader) {
@@ -89,7 +92,7 @@ static wick_quant quant_of(const share *shares, const wick_choice *choice, const
   if (bits_before == 0)
     return wished;
   if (WICK_IS(node, output) || WICK_IS(node, write_back) ||
-      (keeps_scale(shares, node) && node->bits <= bits_before))
+      (keeps_scale(node, choice, wished) && node->bits <= bits_before))
     return before;
   /* The same integers serve, under another scale. */
   double factor = 0;

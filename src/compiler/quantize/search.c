@@ -16,12 +16,14 @@ static const double CYCLES_PER_BYTE = 0.05;
 /* A smaller share of the cycles is not worth any accuracy. */
 static const double LEAST_GAIN = 0.005;
 
-/* Narrows a layer to 8 bits, or takes a convolution's weights to `rung`. */
+/* Narrows a layer to 8 bits, takes a convolution's weights to `rung`, or without a suspect makes an
+ * average coarse. */
 typedef struct step {
   const wick_suspect *suspect;
   int rung;
   double rate; /* noise for each cycle */
   size_t serial;
+  const wick_node *average;
 } step;
 
 typedef struct searcher {
@@ -110,7 +112,9 @@ static void set_rung(wick_choice *choices, const wick_node *conv, int rung) {
 }
 
 static void take_step(const searcher *s, const step *next, wick_choice *choices) {
-  if (next->suspect->conv)
+  if (next->average)
+    choices[next->average->id].is_coarse = true;
+  else if (next->suspect->conv)
     set_rung(choices, next->suspect->conv, next->rung);
   else
     WICK_EACH(member, next->suspect->layer->members)
@@ -163,6 +167,25 @@ static void add_rungs(searcher *s, const wick_suspect *suspect, const price *pri
   }
 }
 
+/* Models have few of these, so each is simply tried. */
+static void add_averages(searcher *s, const wick_graph *graph, price base) {
+  double noise = NAN;
+  WICK_EACH_NODE(node, graph) {
+    if (!WICK_IS(node, avg_pool) || !wick_is_on_npu(node) ||
+        wick_quant_equal(node->quant, node->in[0]->quant))
+      continue;
+    if (isnan(noise))
+      noise = pow(10, -sit(s, s->fit->choices, s->fitted).sqnr / 10);
+    wick_choice *choices = copy_choices(s, s->fit->choices);
+    choices[node->id].is_coarse = true;
+    double saved = base.total - price_of(s, choices).total;
+    if (saved <= 0)
+      continue;
+    add_step(s, NULL, 0, (pow(10, -sit(s, choices, s->fitted).sqnr / 10) - noise) / saved);
+    s->path.items[s->path.count - 1].average = node;
+  }
+}
+
 static int cheapest_first(const void *a, const void *b) {
   const step *x = a, *y = b;
   return x->rate != y->rate ? (x->rate > y->rate ? 1 : -1)
@@ -201,6 +224,7 @@ static void find_path(searcher *s, bool with_widths) {
       add_rungs(s, suspect, prices);
     else
       add_narrowing(s, suspect, prices[0]);
+  add_averages(s, graph, prices[0]);
   if (s->path.count)
     qsort(s->path.items, s->path.count, sizeof(step), cheapest_first);
 }
@@ -233,7 +257,8 @@ static const wick_choice *go_furthest(searcher *s, const wick_choice *choices) {
     choices = is_kept ? tried : choices;
     tries++;
     for (size_t later = i; later < s->path.count && !is_kept; later++)
-      is_stuck[later] |= s->path.items[later].suspect == s->path.items[i].suspect;
+      is_stuck[later] |= s->path.items[i].suspect &&
+ s->path.items[later].suspect == s->path.items[i].suspect;
   }
   return choices;
 }
