@@ -91,15 +91,13 @@ wick_accuracy wick_sit_exam(wick_context *ctx, const wick_compilation *c, wick_p
     wick_context_destroy(step);
   }
   double *each = WICK_NEW(ctx, double, count);
-  wick_accuracy accuracy = {samples, .sqnr = INFINITY, .output_sqnr = each};
+  wick_accuracy accuracy = {samples, .sqnr = INFINITY, .output_sqnr = each, .assured_sqnr = INFINITY};
   for (size_t i = 0; i < count; i++) {
     double noise = errors[i].noise;
     each[i] = wick_sqnr(errors[i]);
-    if (each[i] < accuracy.sqnr) {
-      accuracy.sqnr = each[i];
-      accuracy.doubt =
-          10 * log10(1 + sqrt(fmax(squares[i] - noise * noise / (double)samples, 0)) / noise);
-    }
+    accuracy.sqnr = fmin(accuracy.sqnr, each[i]);
+    errors[i].noise += 2 * sqrt(fmax(squares[i] - noise * noise / (double)samples, 0));
+    accuracy.assured_sqnr = fmin(accuracy.assured_sqnr, wick_sqnr(errors[i]));
   }
   wick_context_destroy(scratch);
   return accuracy;

@@ -12,7 +12,7 @@
 enum { PROBED_RUNG = 7, PRICED_EVERY = 2, FURTHER_TRIES = 8 };
 static const double WORK_FOR_PROBES = 6e10;
 /* Vela fetches a layer's weights while earlier layers run, so bytes cost more than they show. */
-static const double CYCLES_PER_BYTE = 0.05;
+static const double CYCLES_PER_BYTE = 0.01;
 /* A smaller share of the cycles is not worth any accuracy. */
 static const double LEAST_GAIN = 0.005;
 
@@ -24,6 +24,7 @@ typedef struct step {
   double rate; /* noise for each cycle */
   size_t serial;
   const wick_node *average;
+  bool is_left_out;
 } step;
 
 typedef struct searcher {
@@ -34,6 +35,7 @@ typedef struct searcher {
   const wick_exam *fitted, *held_out;
   size_t count; /* of nodes */
   WICK_LIST(step) path;
+  const wick_choice *start; /* of the path */
   int trials;
 } searcher;
 
@@ -96,13 +98,13 @@ static wick_accuracy sit(const searcher *s, const wick_choice *choices, const wi
   return accuracy;
 }
 
-/* With a standard error to spare, since the next samples will be other ones. */
+/* With room for the samples' own spread, since the next will be other ones. */
 static bool passes(searcher *s, const wick_choice *choices) {
   double wanted = s->c->options->min_sqnr;
   wick_tell(s->ctx, WICK_PROGRESS, "searching for %g dB: trial %d", wanted, ++s->trials);
   wick_accuracy held = sit(s, choices, s->held_out);
-  return held.sqnr - held.doubt >= wanted &&
-         (s->fitted == s->held_out || sit(s, choices, s->fitted).sqnr >= wanted);
+  return held.assured_sqnr >= wanted &&
+         (s->fitted == s->held_out || sit(s, choices, s->fitted).assured_sqnr >= wanted);
 }
 
 static void set_rung(wick_choice *choices, const wick_node *conv, int rung) {
@@ -229,38 +231,51 @@ static void find_path(searcher *s, bool with_widths) {
     qsort(s->path.items, s->path.count, sizeof(step), cheapest_first);
 }
 
-static wick_choice *walk(const searcher *s, const wick_choice *from, size_t first, size_t end,
-                         const bool *is_stuck) {
-  wick_choice *choices = copy_choices(s, from);
-  for (size_t i = first; i < end; i++)
-    if (!is_stuck[i])
+/* Takes the steps before `end` that are not left out. */
+static wick_choice *walk(const searcher *s, size_t end) {
+  wick_choice *choices = copy_choices(s, s->start);
+  for (size_t i = 0; i < end; i++)
+    if (!s->path.items[i].is_left_out)
       take_step(s, &s->path.items[i], choices);
   return choices;
 }
 
-/* `choices` pass. A step that fails may be followed by smaller ones that do not. */
-static const wick_choice *go_furthest(searcher *s, const wick_choice *choices) {
-  bool *is_stuck = WICK_NEW(s->ctx, bool, s->path.count);
+static void leave_out(const searcher *s, step *blocked) {
+  for (step *later = blocked; later < s->path.items + s->path.count; later++)
+    later->is_left_out |= later == blocked || (later->suspect && later->suspect == blocked->suspect);
+}
+
+/* Returns the end of the longest walk that passes. A step that fails may be followed by smaller ones
+ * that do not. */
+static size_t go_furthest(searcher *s) {
   size_t reached = 0, failed = s->path.count + 1;
   while (failed - reached > 1) {
     size_t middle = (reached + failed) / 2;
-    const wick_choice *tried = walk(s, choices, reached, middle, is_stuck);
-    bool is_kept = passes(s, tried);
-    choices = is_kept ? tried : choices;
-    *(is_kept ? &reached : &failed) = middle;
+    *(passes(s, walk(s, middle)) ? &reached : &failed) = middle;
   }
   for (size_t i = reached, tries = 0; i < s->path.count && tries < FURTHER_TRIES; i++) {
-    if (is_stuck[i])
+    if (s->path.items[i].is_left_out)
       continue;
-    const wick_choice *tried = walk(s, choices, i, i + 1, is_stuck);
-    bool is_kept = i > reached && passes(s, tried);
-    choices = is_kept ? tried : choices;
-    tries++;
-    for (size_t later = i; later < s->path.count && !is_kept; later++)
-      is_stuck[later] |= s->path.items[i].suspect &&
- s->path.items[later].suspect == s->path.items[i].suspect;
+    if (tries++ > 0 && passes(s, walk(s, i + 1)))
+      reached = i + 1;
+    else
+      leave_out(s, &s->path.items[i]);
   }
-  return choices;
+  return reached;
+}
+
+/* The last steps often cost much accuracy and save next to nothing. */
+static const wick_choice *turn_back(searcher *s, size_t end) {
+  double allowed = (1 + LEAST_GAIN) * price_of(s, walk(s, end)).total;
+  size_t first = 0, enough = end;
+  while (first < enough) {
+    size_t middle = (first + enough) / 2;
+    if (price_of(s, walk(s, middle)).total <= allowed)
+      enough = middle;
+    else
+      first = middle + 1;
+  }
+  return walk(s, enough < end && passes(s, walk(s, enough)) ? enough : end);
 }
 
 /* The margin is a wish: if even these choices lack it, they need only reach the figure itself. */
@@ -284,14 +299,12 @@ wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool,
   bool must_widen = !passes(&s, start);
   for (size_t id = 0; id < s.count && must_widen; id++)
     start[id].bits = 16;
-  const wick_choice *best = start;
+  const wick_choice *best = s.start = start;
   if (must_widen && !passes(&s, start)) {
     require_enough(&s, start);
   } else {
     find_path(&s, must_widen);
-    const wick_choice *found = go_furthest(&s, start);
-    if (price_of(&s, found).total < (1 - LEAST_GAIN) * price_of(&s, start).total || must_widen)
-      best = found;
+    best = turn_back(&s, go_furthest(&s));
   }
   wick_tell(s.ctx, WICK_PROGRESS, "%s", "");
   wick_accuracy accuracy = sit(&s, best, held_out);
