@@ -6,9 +6,10 @@
 #include "compiler/ops/ops.h"
 #include "compiler/quantize/quantizer.h"
 
+/* A cast of small integers has the scale that makes it exact, in any model. */
 bool wick_has_given_scales(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
-    if (node->quant.scale != 0 && wick_computes(node))
+    if (node->quant.scale != 0 && wick_computes(node) && !WICK_IS(node, cast))
       return true;
   return false;
 }
