@@ -47,6 +47,7 @@ def run(*command, folder=None, **variables):
 def reusing_objects(base):
     """With the flags of `make`, ccache has every object that names no folder."""
     return {
+        "CC": os.environ.get("CC", "cc"),
         "CMAKE_C_COMPILER_LAUNCHER": "ccache",
         "CCACHE_BASEDIR": base,
         "CCACHE_NOHASHDIR": 1,
