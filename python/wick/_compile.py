@@ -16,7 +16,7 @@ from ._files import ModelLike
 from ._options import Numbers, PathLike, Resize, choice, settings, text
 from ._session import Session, decode
 
-IoType: TypeAlias = Literal["float", "int8", "uint8"]
+IoType: TypeAlias = Literal["float", "int8", "uint8", "int16"]
 Layout: TypeAlias = Literal["nchw", "nhwc"]
 
 

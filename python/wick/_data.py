@@ -57,7 +57,7 @@ def as_array(value: Any) -> Array:
     except ValueError as error:
         raise InputError("the arrays in a list differ in shape; give each the same") from error
     if array.dtype.kind not in "biuf":
-        raise InputError(f"a {type(value).__name__} is not an array or a tensor of real numbers")
+        raise InputError(f"data of type {type(value).__name__} is not an array of real numbers")
     return array
 
 
@@ -124,9 +124,20 @@ def _read_item(value: Any, inputs: list[Input], labelled: bool) -> Item:
     return Item(list(map(as_array, parts)), as_array(rest[0]) if labelled else None)
 
 
-def _is_one_item(data: Any, size: int) -> bool:
-    is_arguments = isinstance(data, tuple) and len(leaves(data)) == size
-    return is_arguments or isinstance(data, Mapping) or _is_array(data)
+def _is_labelled_batch(data: Any, input_count: int) -> bool:
+    """As in (images, labels), which must not pass for two samples."""
+    if not isinstance(data, list | tuple) or len(data) != input_count + 1:
+        return False
+    if not all(map(_is_array, data)):
+        return False
+    first, last = as_array(data[0]), as_array(data[-1])
+    return last.dtype.kind in "iu" and first.ndim > 1 and last.shape == first.shape[:1]
+
+
+def _is_one_item(data: Any, input_count: int) -> bool:
+    if isinstance(data, tuple) and len(leaves(data)) == input_count:
+        return True
+    return isinstance(data, Mapping) or _is_array(data) or _is_labelled_batch(data, input_count)
 
 
 def _iterate(data: Any) -> Iterator[Any]:
@@ -135,7 +146,7 @@ def _iterate(data: Any) -> Iterator[Any]:
     if hasattr(data, "__getitem__") and hasattr(data, "__len__"):
         return (data[index] for index in range(len(data)))
     raise TypeError(
-        f"the data is a {type(data).__name__}; give a path, an array, a dict of arrays, "
+        f"the data is of type {type(data).__name__}; give a path, an array, a dict of arrays, "
         "a list of samples or a DataLoader"
     )
 
@@ -198,7 +209,7 @@ def _sequences(items: Iterator[Item], inputs: list[Input]) -> Iterator[Item]:
 
 
 def _read_sequences(data: Any, inputs: list[Input], labelled: bool) -> Iterator[Item]:
-    if _is_one_item(data, len(inputs) + labelled):
+    if _is_one_item(data, len(inputs)):
         yield _read_item(data, inputs, labelled)
         return
     # A generator may fill the same buffer again, while earlier samples wait to be joined.

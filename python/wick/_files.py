@@ -42,7 +42,7 @@ def model_file(session: Session, model: Any) -> bytes | None:
         torch.export.save(model, path)
     else:
         raise TypeError(
-            f"the model is a {type(model).__name__}; give the path of a .pt2 file, or the result "
+            f"the model is of type {type(model).__name__}; give the path of a .pt2 file, or the result "
             "of torch.export.export(model.eval(), (example_input,))"
         )
     return os.fsencode(path)
@@ -51,7 +51,7 @@ def model_file(session: Session, model: Any) -> bytes | None:
 def program_bytes(program: Any) -> bytes:
     if not holds_bytes(program):
         raise TypeError(
-            f"the program is a {type(program).__name__}; give the result of wick.compile(), or "
+            f"the program is of type {type(program).__name__}; give the result of wick.compile(), or "
             "the path or bytes of a .pte file"
         )
     return bytes(program)

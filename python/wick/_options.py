@@ -47,9 +47,12 @@ def strings(keyword: str, values: str | Iterable[str] | None) -> _abi.Strings:
 
 
 def _spelling(value: Any) -> str:
-    """Numbers and shapes are lists with commas."""
+    """Numbers and shapes are lists with commas. A type of NumPy's or PyTorch's has its name."""
     if isinstance(value, str):
         return value
+    if isinstance(value, type) or type(value).__name__.lower().endswith("dtype"):
+        name = getattr(value, "__name__", str(value))
+        return name.removeprefix("torch.").replace("float32", "float")
     plain = value.tolist() if hasattr(value, "tolist") else value
     return ",".join(map(str, numpy.ravel(plain).tolist()))
 

@@ -1,5 +1,6 @@
 #include "base/context.h"
 
+#include <locale.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -163,7 +164,7 @@ void wick_defer(wick_context *ctx, void (*release)(void *resource), void *resour
   ctx->cleanups = c;
 }
 
-wick_status wick_try(wick_context *ctx, void (*body)(void *argument), void *argument) {
+static wick_status catch_failure(wick_context *ctx, void (*body)(void *argument), void *argument) {
   channel *shared = ctx->channel;
   jmp_buf handler, *outer = shared->handler;
   shared->handler = &handler;
@@ -173,6 +174,16 @@ wick_status wick_try(wick_context *ctx, void (*body)(void *argument), void *argu
   }
   shared->handler = outer;
   return shared->status;
+}
+
+/* Numbers are read and written with a decimal point, whatever locale the caller has chosen. */
+wick_status wick_try(wick_context *ctx, void (*body)(void *argument), void *argument) {
+  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+  wick_status status = catch_failure(ctx, body, argument);
+  uselocale(callers);
+  if (plain)
+    freelocale(plain);
+  return status;
 }
 
 const char *wick_failure(const wick_context *ctx) {

@@ -152,7 +152,7 @@ def test_options_mean_what_the_commands_do(tmp_path):
         MODEL,
         target=U55,
         calibration=tmp_path / "data",
-        io={"image": "uint8"},
+        io={"image": numpy.uint8},
         layout="nhwc",
         input_mean=0.25,
         input_std={"image": numpy.float32([0.5])},
@@ -205,6 +205,8 @@ def test_every_form_of_data_gives_the_same_program(tmp_path):
         "bfloat16": tensors.bfloat16(),  # the pixels are sixteenths
         "dict": {"Image": list(tensors), "names": ["a", "b"]},
         "arguments": (tensors,),
+        "images and labels": (tensors, LABELS),
+        "one batch": next(iter(DataLoader(pairs, batch_size=99))),
         "list": list(tensors),
         "tuple of samples": tuple(IMAGES),
         "list of arguments": [(image,) for image in IMAGES],
@@ -353,7 +355,7 @@ def test_bundle_and_inspect(tmp_path):
         ({"calibration": IMAGES[..., :7]}, wick.InputError, r"'calibration.npz'.*\(1, 1, 8, 8\)"),
         ({"calibration": IMAGES.astype("u1")}, wick.InputError, "scale it as in training"),
         ({"calibration": {"x": IMAGES}}, wick.InputError, "no 'image'.*has 'x'"),
-        ({"calibration": ["cat.png"]}, wick.InputError, "str is not an array"),
+        ({"calibration": ["cat.png"]}, wick.InputError, "type str is not an array"),
         ({"calibration": [list(IMAGES)]}, wick.InputError, "stack consecutive calls"),
         ({"sram_budget": 64}, wick.NotMetError, "SRAM"),
         ({"vela": "/nowhere/vela"}, wick.VelaError, "/nowhere/vela"),
@@ -417,6 +419,19 @@ if os.fork() == 0:
 assert os.wait()[1] == 0
 """
     assert python(script, tmp_path).wait(60) == 0
+
+
+def test_a_decimal_comma_changes_nothing(tmp_path):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de"], check=True)
+    script = """
+import locale
+def compiled():
+    return wick.compile(model, "cpu", input_mean=0.25, input_std=1.5, html=True)
+before = compiled()
+locale.setlocale(locale.LC_NUMERIC, "de")
+assert compiled() == before and locale.str(0.5) == "0,5"
+"""
+    assert python(script, tmp_path, LOCPATH=str(tmp_path)).wait(60) == 0
 
 
 # A Vela that says when it has a job, and never finishes it.
