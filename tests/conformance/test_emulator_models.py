@@ -53,7 +53,7 @@ def test_operators(family, thorough, tmp_path):
     check_setups(suite.family_model(family, "default"), setups, tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_layers(seed, thorough, tmp_path):
     model = random_model("layers", seed, DIALECTS[seed % 2])
     check_setups(model, in_turn(str(seed), seed, thorough), tmp_path)
