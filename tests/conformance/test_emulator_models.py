@@ -24,7 +24,7 @@ DIGITS = Model(ROOT / "examples" / "digits")
 def check_setups(model, setups, folder):
     expected = {}
     for setup in setups:
-        options = ["--memory-mode", setup.memory_mode]
+        options = ["--memory-mode", setup.memory_mode, "--layout", "nchw"]  # as the data files are
         options += ["--vela-flag=--optimise=Size"] * setup.least_sram
         program = compile_model(model, setup.accelerator, folder, *options)
         tosa = tuple(path.read_bytes() for path in program.partitions)
