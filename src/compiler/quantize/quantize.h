@@ -32,5 +32,7 @@ typedef struct wick_weights {
 /* The `fallback` of an output's last moves, where they join parts that each keep a scale of their
  * own. It is a choice, not a limit of the target. */
 extern const char wick_joins_in_float[];
+/* The `fallback` of a layer that the user asked to have in float. */
+extern const char wick_kept_in_float[];
 
 #endif

@@ -6,6 +6,8 @@
 #include "compiler/quantize/quantizer.h"
 #include "compiler/quantize/stage.h"
 
+const char wick_kept_in_float[] = "--quant-override keeps it in float; override it with 16-bit";
+
 typedef struct setting {
   const char *name;
   int activation_bits, weight_bits; /* 0 leaves them as they are */
@@ -156,7 +158,7 @@ void wick_apply_settings(const wick_compilation *c) {
         continue;
       setting all = setting_of(c, node, &(bool){false});
       if (all.is_float)
-        node->fallback = "--quant-override keeps it in float";
+        node->fallback = wick_kept_in_float;
       /* A module is only as precise as what it reads. */
       bool widens = o.setting->activation_bits == 16 && all.activation_bits == 16;
       for (int j = -1; j < node->in_count && widens; j++)

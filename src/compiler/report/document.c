@@ -61,8 +61,9 @@ static void add_npu(wick_context *ctx, json_t *report, const wick_findings *foun
   set_integer(ctx, npu, "verified_samples", found->c->verified_samples);
 }
 
-static void add_fallbacks(wick_context *ctx, json_t *report, wick_fallbacks fallbacks) {
-  json_t *list = wick_json_add_array(ctx, report, "cpu_ops");
+static void add_fallbacks(wick_context *ctx, json_t *report, const char *key,
+                          wick_fallbacks fallbacks) {
+  json_t *list = wick_json_add_array(ctx, report, key);
   WICK_EACH(fallback, fallbacks) {
     json_t *entry = wick_json_add_object(ctx, list, NULL);
     wick_describe_origin(ctx, entry, fallback->op, fallback->origin);
@@ -168,7 +169,8 @@ json_t *wick_report_document(wick_context *ctx, const wick_findings *found) {
   set_integer(ctx, operators, "cpu", found->cpu_operators);
   set_integer(ctx, operators, "conversions", found->conversions);
   add_npu(ctx, report, found);
-  add_fallbacks(ctx, report, found->fallbacks);
+  add_fallbacks(ctx, report, "cpu_ops", found->fallbacks);
+  add_fallbacks(ctx, report, "output_joins", found->joins);
   add_layers(ctx, report, found);
   add_memory(ctx, report, found);
   add_accuracy(ctx, report, c);

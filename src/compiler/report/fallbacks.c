@@ -4,9 +4,9 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "compiler/lower/lower.h"
 #include "compiler/lower/partition.h"
 #include "compiler/ops/ops.h"
+#include "compiler/quantize/quantize.h"
 
 enum { MOST_GROUPS_SHOWN = 12, MOST_PLACES_SHOWN = 3 };
 
@@ -21,7 +21,8 @@ static const struct {
     [WICK_BREAKS_LIMIT] = {"limit", "Falls back to the CPU"},
     [WICK_WRITES_STATE] = {"state_write", "On the CPU by design, to write into state"},
     [WICK_CASTS_INT64] = {"int64_cast", "On the CPU by design, to convert int64"},
-    [WICK_KEEPS_ACCURACY] = {"accuracy", "On the CPU by design, for accuracy"},
+    [WICK_KEPT_IN_FLOAT] = {"override", "On the CPU on request"},
+    [WICK_JOINS_OUTPUT] = {"output_join", "On the CPU as part of making an output float"},
     [WICK_FOLLOWS] = {"follows", "Follows its neighbours to the CPU"},
 };
 
@@ -48,16 +49,16 @@ static bool writes_state(const wick_node *node) {
   return false;
 }
 
-static wick_fallback_kind kind_of(wick_context *ctx, const wick_graph *graph,
-                                  const wick_node *node) {
-  if (wick_same(node->fallback, wick_follows_neighbours))
+static wick_fallback_kind kind_of(const wick_node *node) {
+  if (node->fallback == wick_follows_neighbours)
     return WICK_FOLLOWS;
-  if (writes_state(node))
-    return WICK_WRITES_STATE;
+  if (node->fallback == wick_joins_in_float)
+    return WICK_JOINS_OUTPUT;
+  if (node->fallback == wick_kept_in_float)
+    return WICK_KEPT_IN_FLOAT;
   if (WICK_IS(node, cast) && (node->type.dtype == WICK_I64 || node->in[0]->type.dtype == WICK_I64))
     return WICK_CASTS_INT64;
-  bool is_join = WICK_IS(node, concat) && !wick_broken_limit(ctx, graph->target, node);
-  return is_join ? WICK_KEEPS_ACCURACY : WICK_BREAKS_LIMIT;
+  return writes_state(node) ? WICK_WRITES_STATE : WICK_BREAKS_LIMIT;
 }
 
 /* The cast of an input has no line of its own, so it goes by the first layer that needs it. */
@@ -87,11 +88,11 @@ const char *wick_operator_key(wick_context *ctx, const wick_node *node) {
 }
 
 /* The nodes that an operator leaves on the CPU share its most pressing reason. */
-static wick_fallback explain(wick_context *ctx, const wick_graph *graph, wick_nodes nodes) {
+static wick_fallback explain(wick_context *ctx, wick_nodes nodes) {
   const wick_node *cause = nodes.items[0];
   wick_fallback_kind kind = WICK_FOLLOWS;
   WICK_EACH(node, nodes) {
-    wick_fallback_kind own = kind_of(ctx, graph, *node);
+    wick_fallback_kind own = kind_of(*node);
     /* The arithmetic on a write's indices is part of the write. */
     if (kind != WICK_WRITES_STATE && (own < kind || own == WICK_WRITES_STATE)) {
       cause = *node;
@@ -103,11 +104,11 @@ static wick_fallback explain(wick_context *ctx, const wick_graph *graph, wick_no
   return fallback;
 }
 
-wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph) {
+static wick_fallbacks gather(wick_context *ctx, const wick_graph *graph, bool joins) {
   WICK_LIST(wick_nodes *) operators = {0};
   wick_map known = {ctx};
   WICK_EACH_NODE(node, graph) {
-    if (!node->fallback || !wick_does_work(node))
+    if (!node->fallback || !wick_does_work(node) || joins != (kind_of(node) == WICK_JOINS_OUTPUT))
       continue;
     const char *key = wick_operator_key(ctx, node);
     wick_nodes *nodes = wick_map_get(&known, key);
@@ -120,8 +121,16 @@ wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph) {
   }
   wick_fallbacks fallbacks = {0};
   WICK_EACH(nodes, operators)
-    WICK_PUSH(ctx, &fallbacks, explain(ctx, graph, **nodes));
+    WICK_PUSH(ctx, &fallbacks, explain(ctx, **nodes));
   return fallbacks;
+}
+
+wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph) {
+  return gather(ctx, graph, false);
+}
+
+wick_fallbacks wick_find_output_joins(wick_context *ctx, const wick_graph *graph) {
+  return gather(ctx, graph, true);
 }
 
 /* Fallbacks of one operator for one reason. */

@@ -9,7 +9,8 @@ typedef enum wick_fallback_kind {
   WICK_BREAKS_LIMIT,
   WICK_WRITES_STATE,
   WICK_CASTS_INT64,
-  WICK_KEEPS_ACCURACY,
+  WICK_KEPT_IN_FLOAT,
+  WICK_JOINS_OUTPUT,
   WICK_FOLLOWS,
   WICK_FALLBACK_KINDS
 } wick_fallback_kind;
@@ -33,6 +34,9 @@ const char *wick_operator_key(wick_context *ctx, const wick_node *node);
 
 /* One for each call of a PyTorch operator, in the graph's order. */
 wick_fallbacks wick_find_fallbacks(wick_context *ctx, const wick_graph *graph);
+/* Likewise, the joins by which an output's parts become one float tensor. They belong to its
+ * conversion, as its dequantize does, so they are not among the fallbacks. */
+wick_fallbacks wick_find_output_joins(wick_context *ctx, const wick_graph *graph);
 const char *wick_fallback_kind_name(wick_fallback_kind kind);
 /* For a terminal, with those that are alike in groups. Empty if there are none. */
 const char *wick_fallbacks_text(wick_context *ctx, wick_fallbacks fallbacks);

@@ -55,10 +55,12 @@ static void add_partition(wick_context *ctx, wick_findings *found, const wick_pa
     WICK_PUSH(ctx, &found->timeline, (wick_moment){partition->delegate, "npu", arena_bytes});
     return;
   }
+  /* Vela also lists each operation that it chained to the one before, but with no figures. */
   WICK_EACH(layer, partition->vela->layers)
-    WICK_PUSH(ctx, &found->timeline,
-              (wick_moment){node_behind(partition, layer), "npu", arena_bytes, layer->sram_bytes,
-                            layer->cycles, layer->macs});
+    if (layer->cycles)
+      WICK_PUSH(ctx, &found->timeline,
+                (wick_moment){node_behind(partition, layer), "npu", arena_bytes, layer->sram_bytes,
+                              layer->cycles, layer->macs});
 }
 
 /* A delegate takes two steps of the plan: one while it runs, and one to hand over its outputs. */
@@ -111,7 +113,8 @@ static void total_layers(wick_context *ctx, wick_findings *found) {
 }
 
 wick_findings wick_gather_findings(wick_context *ctx, const wick_compilation *c) {
-  wick_findings found = {c, wick_find_fallbacks(ctx, c->graph), .npu = wick_total_npu(&c->plan)};
+  wick_findings found = {c, wick_find_fallbacks(ctx, c->graph),
+                         wick_find_output_joins(ctx, c->graph), .npu = wick_total_npu(&c->plan)};
   size_t placed = count_operators(ctx, c->graph, found.fallbacks);
   if (c->target.kind == WICK_TARGET_CPU) {
     found.cpu_operators = placed;

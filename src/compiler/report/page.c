@@ -23,6 +23,12 @@ typedef struct node_facts {
   int64_t cycles;
 } node_facts;
 
+static void mark_fallbacks(node_facts *facts, wick_fallbacks fallbacks, size_t earlier) {
+  for (size_t i = 0; i < fallbacks.count; i++)
+    WICK_EACH(node, fallbacks.items[i].nodes)
+      facts[(*node)->id].fallback = earlier + i + 1;
+}
+
 static node_facts *gather_facts(wick_context *ctx, const wick_findings *found) {
   const wick_compilation *c = found->c;
   node_facts *facts = WICK_NEW(ctx, node_facts, c->graph->id_limit);
@@ -31,9 +37,9 @@ static node_facts *gather_facts(wick_context *ctx, const wick_findings *found) {
     WICK_EACH_NODE(node, c->graph)
       if (wick_is_on_npu(node) && c->plan.partitions.items[i - 1].tensors[node->id])
         facts[node->id].partition = i;
-  for (size_t i = 0; i < found->fallbacks.count; i++)
-    WICK_EACH(node, found->fallbacks.items[i].nodes)
-      facts[(*node)->id].fallback = i + 1;
+  /* The page reads the two lists as one. */
+  mark_fallbacks(facts, found->fallbacks, 0);
+  mark_fallbacks(facts, found->joins, found->fallbacks.count);
   for (size_t i = 0; i < c->accuracy.layers.count; i++)
     facts[c->accuracy.layers.items[i].node->id].error = i + 1;
   WICK_EACH(moment, found->timeline)
@@ -46,6 +52,13 @@ static const char *place_of(const wick_compilation *c, const wick_node *node) {
   if (!wick_computes(node))
     return "port";
   return node->fallback || c->target.kind == WICK_TARGET_CPU ? "cpu" : "npu";
+}
+
+/* A value is shown as integers if the NPU computes it so, or the caller sees it so. */
+static wick_quant shown_quant(const wick_node *node) {
+  if (node->integer_io)
+    return wick_exposed_quant(node);
+  return wick_is_on_npu(node) ? node->quant : (wick_quant){0};
 }
 
 static void set_position(wick_context *ctx, json_t *object, const char *key, size_t position) {
@@ -63,14 +76,13 @@ static void describe_node(wick_context *ctx, json_t *entry, const wick_compilati
     wick_json_set(ctx, entry, "name", wick_json_string(ctx, node->attrs.name));
   if (node->origin && node->origin->code)
     wick_json_set(ctx, entry, "code", wick_json_string(ctx, node->origin->code));
-  wick_type type = {node->quant.scale != 0 && !node->fallback ? node->quant.dtype
-                                                              : node->type.dtype,
-                    node->type.shape};
+  wick_quant quant = shown_quant(node);
+  wick_type type = {quant.scale != 0 ? quant.dtype : node->type.dtype, node->type.shape};
   if (!wick_has(node, WICK_TUPLE))
     wick_json_set(ctx, entry, "type", wick_json_string(ctx, wick_type_text(ctx, type)));
-  if (type.dtype != node->type.dtype) {
-    wick_json_set(ctx, entry, "scale", json_real(node->quant.scale));
-    wick_json_set(ctx, entry, "zero_point", json_integer(node->quant.zero_point));
+  if (quant.scale != 0) {
+    wick_json_set(ctx, entry, "scale", json_real(quant.scale));
+    wick_json_set(ctx, entry, "zero_point", json_integer(quant.zero_point));
   }
   if (own->cycles)
     wick_json_set(ctx, entry, "cycles", json_integer(own->cycles));

@@ -29,7 +29,7 @@ typedef struct wick_layer_cost {
 /* The figures that every form of the report draws on. */
 typedef struct wick_findings {
   const wick_compilation *c;
-  wick_fallbacks fallbacks;
+  wick_fallbacks fallbacks, joins;
   size_t npu_operators, cpu_operators;
   size_t conversions; /* between floats and integers, on the CPU */
   wick_npu_totals npu;

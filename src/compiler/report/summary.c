@@ -44,6 +44,8 @@ static void print_operators(wick_text *text, const wick_findings *found) {
   wick_print(text, "%s on the CPU", grouped(ctx, (int64_t)found->cpu_operators));
   if (found->conversions)
     wick_print(text, ", besides %s", counted(ctx, found->conversions, "float conversion"));
+  if (found->joins.count)
+    wick_print(text, " and %s", counted(ctx, found->joins.count, "output join"));
   wick_print(text, "\n");
 }
 
@@ -134,6 +136,7 @@ const char *wick_summary_text(wick_context *ctx, const wick_findings *found) {
                counted(ctx, c->verified_samples, "sample"));
   }
   wick_print(&text, "%s", wick_fallbacks_text(ctx, found->fallbacks));
+  wick_print(&text, "%s", wick_fallbacks_text(ctx, found->joins));
   return wick_text_string(&text);
 }
 

@@ -71,7 +71,7 @@ function showMemory() {
     items: timeline,
     low: 0,
     high,
-    unit: high > 5 * 2 ** 20 ? 2 ** 20 : high > 5 * 1024 ? 1024 : 1,
+    unit: [2 ** 20, 1024, 256].find((unit) => high > 3 * unit) ?? 1,
     label: bytes,
     draw: (x, y) => [
       area("cpu", () => 0, inArena, x, y),

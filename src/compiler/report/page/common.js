@@ -2,6 +2,7 @@
 "use strict";
 
 const { model, report, nodes } = JSON.parse(document.getElementById("data").textContent);
+const fallbacks = [...report.cpu_ops, ...report.output_joins];
 const isEthosU = report.target.startsWith("ethos-u");
 const placeNames = { npu: isEthosU ? "NPU" : "TOSA", cpu: "CPU", port: "Input, output or state" };
 const POOR_SQNR = 15;

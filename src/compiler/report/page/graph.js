@@ -105,7 +105,7 @@ function explainFallback(fallback) {
 
 function showDetails(node) {
   const error = report.accuracy?.layers[node.error];
-  const fallback = report.cpu_ops[node.fallback];
+  const fallback = fallbacks[node.fallback];
   const partition = node.partition === undefined ? "" : `, partition ${node.partition}`;
   const facts = [
     ["Runs on", node.place !== "port" && placeNames[node.place] + partition],
@@ -193,6 +193,6 @@ function showGraph() {
   fill(byId("graph"), { onscroll: drawGraph, onkeydown: moveByKey }, []);
   new ResizeObserver(drawGraph).observe(byId("graph"));
 
-  const pressing = onCpu.find((row) => report.cpu_ops[nodes[row].fallback].kind === "limit");
+  const pressing = onCpu.find((row) => fallbacks[nodes[row].fallback].kind === "limit");
   if (nodes.length) chooseNode(pressing ?? onCpu[0] ?? 0);
 }

@@ -7,7 +7,8 @@ const fallbackKinds = {
   limit: "falls back",
   state_write: "by design, to write into state",
   int64_cast: "by design, to convert int64",
-  accuracy: "by design, for accuracy",
+  override: "on request",
+  output_join: "is part of making an output float",
   follows: "follows its neighbours",
 };
 
@@ -70,7 +71,7 @@ function listCycles() {
     { title: "Layer", cell: (group) => group.name },
     { title: "", cell: bar, width: "26%" },
     { title: "Cycles", cell: (group) => grouped(group.cycles), width: "90px", numeric: true },
-    { title: "Share", cell: shareOfCycles, width: "60px", numeric: true },
+    { title: "Share", cell: shareOfCycles, width: "68px", numeric: true },
   ], groups, (group) => revealLayer(group.first)));
 }
 
@@ -91,7 +92,7 @@ function showCycles() {
 function describeFallbacks(alike) {
   const [{ op, kind }] = alike;
   const place = (fallback) => {
-    const reveal = () => revealNode((node) => report.cpu_ops[node.fallback] === fallback);
+    const reveal = () => revealNode((node) => fallbacks[node.fallback] === fallback);
     const name = [fallback.module, fallback.source].filter(Boolean).join(" · ") || "In the graph";
     return html("div", {}, html("button", { type: "button", onclick: reveal }, name),
       fallback.code && html("pre", {}, fallback.code));
@@ -106,7 +107,7 @@ function describeFallbacks(alike) {
 }
 
 function showFallbacks() {
-  if (!report.cpu_ops.length) {
+  if (!fallbacks.length) {
     const text = report.target === "cpu" ? "Everything: this target has no NPU." : "No operator.";
     const { conversions } = report.operators;
     const rest = ` The CPU only makes ${counted(conversions, "conversion")} of floats.`;
@@ -114,7 +115,7 @@ function showFallbacks() {
     return;
   }
   const rank = ([fallback]) => Object.keys(fallbackKinds).indexOf(fallback.kind);
-  const groups = groupBy(report.cpu_ops, ({ kind, op, reason }) => `${kind} ${op} ${reason}`);
+  const groups = groupBy(fallbacks, ({ kind, op, reason }) => `${kind} ${op} ${reason}`);
   const list = html("div");
   groups.sort((a, b) => rank(a) - rank(b));
   show("fallbacks", list, appendInParts(list, groups, describeFallbacks, GROUPS_AT_ONCE));
@@ -125,11 +126,12 @@ function showPorts() {
   const ports = Object.entries(roles)
     .flatMap(([role, list]) => list.map((port) => ({ role, ...port })));
   show("ports", table([
-    { title: "Role", cell: (port) => port.role, width: "80px" },
+    { title: "Role", cell: (port) => port.role, width: "64px" },
     { title: "Name", cell: (port) => port.name },
     { title: "Type", cell: (port) => `${port.dtype}<${port.shape.join("x")}>` },
     { title: "Scale", cell: (port) => port.scale?.toString(), numeric: true },
-    { title: "Zero point", cell: (port) => port.zero_point?.toString(), numeric: true },
+    { title: "Zero point", cell: (port) => port.zero_point?.toString(),
+      width: "80px", numeric: true },
   ], ports));
 }
 
