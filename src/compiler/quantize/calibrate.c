@@ -10,7 +10,8 @@
 enum { BATCH_PER_THREAD = 4, LANES = 8 };
 /* The mildest mask in use is BERT's -10000. */
 static const float MASK_LEVEL = -5000;
-static const wick_extremes NOTHING_SEEN = {{INFINITY, -INFINITY}, {INFINITY, -INFINITY}, INFINITY, INFINITY};
+static const wick_extremes NOTHING_SEEN = {
+    {INFINITY, -INFINITY}, {INFINITY, -INFINITY}, INFINITY, INFINITY};
 
 static void widen(wick_range *range, wick_range by) {
   range->low = by.low < range->low ? by.low : range->low;

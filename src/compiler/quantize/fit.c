@@ -5,7 +5,12 @@
 
 /* The mean of n rows adds 1/n to the error. A covariance needs a few rows for each column. */
 enum { ROWS_FOR_MEAN = 128, ROWS_PER_COLUMN = 6, FEWEST_ROWS = 512, MOST_ROWS = 4096 };
-enum { WIDEST_COVARIANCE = 4608, FEWEST_TO_CLIP = 4096, GROWTH_HEADROOM = 16 };
+enum {
+  WIDEST_COVARIANCE = 4608,
+  FEWEST_TO_CLIP = 4096,
+  MOST_WIDE_LOGITS = 1024,
+  GROWTH_HEADROOM = 16
+};
 
 /* Layers that share weights, as the steps of a recurrence do, must round them alike: Vela then
  * stores them once. */
@@ -98,13 +103,50 @@ static void use_survey(wick_fit *fit, const wick_survey *survey, wick_methods me
   }
 }
 
-static void choose(const wick_compilation *c, wick_fit *fit, const wick_extremes *extremes) {
+static bool multiplies_out(const wick_node *node) {
+  return WICK_IS(node, matmul) || (WICK_IS(node, conv) && wick_dim(node->in[1], 1) > 1);
+}
+
+/* A transformer keeps a few huge channels in the sums that its norms read, and a norm allows no
+ * equalisation. Those sums get 16 bits, which is cheap as long as the products still read 8. */
+static void widen_residuals(wick_context *ctx, const wick_fit *fit) {
+  bool *is_multiplied = WICK_NEW(ctx, bool, fit->graph->id_limit);
+  bool *is_residual = WICK_NEW(ctx, bool, fit->graph->id_limit);
+  WICK_EACH_NODE_BACKWARDS(node, fit->graph) {
+    bool is_norm = WICK_IS(node, normalize) || WICK_IS(node, rms_normalize);
+    for (int i = 0; i < node->in_count; i++) {
+      size_t id = node->in[i]->id;
+      is_multiplied[id] |= multiplies_out(node) || (wick_selects(node) && is_multiplied[node->id]);
+      is_residual[id] |= is_norm || (is_residual[node->id] && !multiplies_out(node));
+    }
+    if (is_residual[node->id] && !is_multiplied[node->id])
+      fit->choices[node->id].bits = 16;
+  }
+}
+
+/* Logits that tie are decided by their order, and there are too few to cost anything. */
+static void widen_logits(const wick_fit *fit) {
+  WICK_EACH(output, fit->graph->outputs) {
+    const wick_node *node = (*output)->in[0];
+    while (wick_has(node, WICK_VIEW))
+      node = node->in[0];
+    if ((WICK_IS(node, softmax) || WICK_IS(node, log_softmax)) &&
+        wick_size(node) <= MOST_WIDE_LOGITS)
+      fit->choices[node->in[0]->id].bits = 16;
+  }
+}
+
+static void choose(const wick_compilation *c, wick_fit *fit, wick_methods methods,
+                   const wick_extremes *extremes) {
   WICK_EACH_NODE(node, fit->graph) {
     wick_choice *choice = &fit->choices[node->id];
     choice->bits = extremes[node->id].keeps_growing ? 16 : wick_bits_of(c, node);
     if (wick_needs_weights(node))
       choice->grid = wick_grid_of(c, node, &choice->grid_is_fixed);
   }
+  if (methods.widen_residuals)
+    widen_residuals(fit->ctx, fit);
+  widen_logits(fit);
   wick_choose_ranges(fit->graph, extremes, c->options->min_sqnr > 0, fit->choices);
   WICK_EACH_NODE(node, fit->graph) {
     wick_range *range = &fit->choices[node->id].range;
@@ -132,7 +174,7 @@ wick_fit *wick_fit_graph(wick_context *ctx, const wick_compilation *c, wick_pool
         wick_choose_stretches(ctx, calibration->regions, extremes, calibration->sample_count);
     wick_equalize(fit->graph, calibration->regions, fit->stretches, extremes);
   }
-  choose(c, fit, extremes);
+  choose(c, fit, methods, extremes);
   bool *is_whole = find_unclipped(scratch, fit->graph);
   keep_lattices(fit, calibration->picked, is_whole);
   if (exam || methods.clip || methods.correct_bias) {

@@ -91,7 +91,8 @@ wick_accuracy wick_sit_exam(wick_context *ctx, const wick_compilation *c, wick_p
     wick_context_destroy(step);
   }
   double *each = WICK_NEW(ctx, double, count);
-  wick_accuracy accuracy = {samples, .sqnr = INFINITY, .output_sqnr = each, .assured_sqnr = INFINITY};
+  wick_accuracy accuracy = {samples, .sqnr = INFINITY, .output_sqnr = each,
+                            .assured_sqnr = INFINITY};
   for (size_t i = 0; i < count; i++) {
     double noise = errors[i].noise;
     each[i] = wick_sqnr(errors[i]);

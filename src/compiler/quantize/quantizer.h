@@ -61,11 +61,11 @@ void wick_equalize(wick_graph *graph, wick_regions regions, const uint8_t *stret
 #define WICK_HUGE 1e30F
 
 struct wick_extremes {
-  wick_range all;      /* infinities included; low > high if nothing was seen */
-  wick_range finite;   /* of what is less than WICK_HUGE in magnitude */
-  float unmasked_low;  /* the least value that is too high to be a mask's */
-  float lowest_peak; /* of a softmax: the least maximum of an operand's row that is not all mask */
-  bool keeps_growing;  /* of a state: it was still setting records when the samples ended */
+  wick_range all;     /* infinities included; low > high if nothing was seen */
+  wick_range finite;  /* of what is less than WICK_HUGE in magnitude */
+  float unmasked_low; /* the least value that is too high to be a mask's */
+  float lowest_peak;  /* of a softmax: the least maximum of an operand's row that is not all mask */
+  bool keeps_growing; /* of a state: it was still setting records when the samples ended */
   float *lows, *highs; /* for each channel, of a region's member */
 };
 
@@ -108,7 +108,7 @@ typedef struct wick_choice {
   float magnitude; /* the most that is computed before it saturates, masks aside */
   bool joins_in_float;
   bool is_coarse; /* an average keeps its operand's scale, however little of it it spans */
-  int bits; /* the least width */
+  int bits;       /* the least width */
   wick_grid grid;
   bool grid_is_fixed; /* the search may not change it */
 } wick_choice;
@@ -172,6 +172,7 @@ typedef struct wick_fit {
 
 typedef struct wick_methods {
   bool equalize, clip, correct_bias, compensate;
+  bool widen_residuals;
 } wick_methods;
 
 /* What is learnt from one pass over all of a share's samples. */

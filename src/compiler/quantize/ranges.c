@@ -1,6 +1,7 @@
 /* The range that each value needs. Going backwards from the outputs, each user says between which
  * bounds it can tell values apart: a ReLU above 0, an exponential above -12 or so, and so a
- * softmax's input down to 12 or so below the lowest peak of any row. A mask then saturates harmlessly. */
+ * softmax's input down to 12 or so below the lowest peak of any row. A mask then saturates
+ * harmlessly. */
 #include <math.h>
 #include <stdlib.h>
 

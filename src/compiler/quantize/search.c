@@ -242,11 +242,12 @@ static wick_choice *walk(const searcher *s, size_t end) {
 
 static void leave_out(const searcher *s, step *blocked) {
   for (step *later = blocked; later < s->path.items + s->path.count; later++)
-    later->is_left_out |= later == blocked || (later->suspect && later->suspect == blocked->suspect);
+    later->is_left_out |=
+        later == blocked || (later->suspect && later->suspect == blocked->suspect);
 }
 
-/* Returns the end of the longest walk that passes. A step that fails may be followed by smaller ones
- * that do not. */
+/* Returns the end of the longest walk that passes. A step that fails may be followed by smaller
+ * ones that do not. */
 static size_t go_furthest(searcher *s) {
   size_t reached = 0, failed = s->path.count + 1;
   while (failed - reached > 1) {
