@@ -21,8 +21,7 @@ const wick_lowering *wick_lowering_of(const wick_op *op) {
 
 /* TOSA has no unsigned type, but these do not mind what an int8's bits mean. */
 static bool takes_bytes(const wick_node *node) {
-  return WICK_IS(node, cast) || WICK_IS(node, reshape) || WICK_IS(node, permute) ||
-         WICK_IS(node, slice) || WICK_IS(node, concat) || WICK_IS(node, broadcast);
+  return WICK_IS(node, cast) || wick_has(node, WICK_MOVES);
 }
 
 static const char *broken_type_limit(wick_context *ctx, const wick_node *node, wick_type type) {
