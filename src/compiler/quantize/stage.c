@@ -13,6 +13,8 @@ enum { FEW_SAMPLES = 8 };
 static const double WORK_PER_PASS[] = {5e8, 4e9, 4e10};
 /* In dB. A plainer method must beat a better one by this, as the samples are few. */
 static const double CLEAR_LEAD = 1;
+/* In dB. Below the first, wider values are tried, and they are kept if they gain the second. */
+static const double GOOD_SQNR = 30, WORTH_CYCLES = 2;
 
 static bool needs_scales(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
@@ -123,8 +125,9 @@ static candidate try_methods(stage *s, wick_methods methods, bool may_fail) {
   if (status != WICK_OK && !(may_fail && status == WICK_BAD_INPUT))
     wick_fail(ctx, status, "%s%s", status == WICK_BAD_INPUT ? "on the calibration data, " : "",
               wick_format(ctx, "%s", wick_failure(ctx)));
-  wick_tell(ctx, WICK_DETAIL, "%s equalisation, %s ranges: %s",
+  wick_tell(ctx, WICK_DETAIL, "%s equalisation, %s ranges%s: %s",
             methods.equalize ? "with" : "without", methods.clip ? "clipped" : "full",
+            methods.widen_residuals ? ", wide residuals" : "",
             wick_sqnr_text(ctx, it.accuracy.sqnr));
   return it;
 }
@@ -136,6 +139,14 @@ static candidate better_of(candidate holder, candidate challenger, double lead) 
   return wins ? challenger : holder;
 }
 
+static bool has_narrow_norm(const wick_compilation *c) {
+  WICK_EACH_NODE(node, c->graph)
+    if ((WICK_IS(node, normalize) || WICK_IS(node, rms_normalize)) && wick_is_on_npu(node) &&
+        wick_bits_of(c, node->in[0]) <= 8)
+      return true;
+  return false;
+}
+
 /* Clipping and equalisation help most models and harm a few, so the integers decide. */
 static candidate choose_methods(stage *s) {
   if (s->effort == WICK_EFFORT_FAST)
@@ -144,6 +155,14 @@ static candidate choose_methods(stage *s) {
   bool can_equalize = s->calibration.regions.channels > 0;
   wick_methods all = {can_equalize, true, true, compensates};
   candidate best = try_methods(s, all, true);
+  if (best.accuracy.sqnr < GOOD_SQNR && has_narrow_norm(s->c)) {
+    all.widen_residuals = true;
+    candidate wide = try_methods(s, all, true);
+    all.widen_residuals = wide.accuracy.sqnr > best.accuracy.sqnr + WORTH_CYCLES;
+    best = better_of(best, wide, WORTH_CYCLES);
+    if (all.widen_residuals && s->effort != WICK_EFFORT_HIGH)
+      return best;
+  }
   candidate plain = try_methods(s, (wick_methods){0}, best.accuracy.samples > 0);
   if (plain.accuracy.sqnr < best.accuracy.sqnr - CLEAR_LEAD / 2 && s->effort != WICK_EFFORT_HIGH)
     return better_of(best, plain, INFINITY);
