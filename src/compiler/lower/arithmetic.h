@@ -42,6 +42,7 @@ double wick_most_steps(wick_quant quant);
 typedef struct wick_bounded {
   wick_lowered value;
   double bound;
+  double total_bound; /* if not 0, no sum of its elements passes this either */
 } wick_bounded;
 
 wick_bounded wick_bounded_int32(wick_lowerer *l, wick_lowered x);

@@ -166,6 +166,7 @@ const wick_lowering wick_lower_elementwise[] = {
     {&wick_op_neg, lower_plain, limit_unquantized, WICK_TOSA_NEGATE},
     {&wick_op_abs, lower_plain, limit_unquantized, WICK_TOSA_ABS},
     {&wick_op_trunc_div, lower_plain, limit_integer_division, WICK_TOSA_INTDIV},
+    {&wick_op_floor_div, NULL, limit_integer_division},
     {&wick_op_shift_left, lower_plain, limit_shift, WICK_TOSA_LOGICAL_LEFT_SHIFT},
     {&wick_op_shift_right, lower_shift_right, limit_shift, WICK_TOSA_ARITHMETIC_RIGHT_SHIFT},
     {&wick_op_ceil, lower_plain, limit_float, WICK_TOSA_CEIL},

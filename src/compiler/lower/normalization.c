@@ -97,6 +97,8 @@ static wick_bounded mean_square(wick_lowerer *l, const wick_node *node, wick_low
   squares.value = wick_converted(l, squares.value,
                                  (wick_quant){WICK_I32, ldexpf(squares.value.quant.scale, places)});
   squares.bound = ldexp(squares.bound, -places);
+  /* A standard deviation is at most half the range. */
+  squares.total_bound = WICK_IS(node, normalize) ? squares.bound * count / 4 : 0;
   wick_bounded total = wick_sum_axes(l, squares, node->attrs.axes);
   total.value = with_scale_times(total.value, 1 / count);
 
@@ -112,13 +114,14 @@ static wick_bounded mean_square(wick_lowerer *l, const wick_node *node, wick_low
 /* The fraction that widening gives each 8-bit integer is worth this many bits of its square. */
 enum { SPARE_IN_WIDENED = 12 };
 
-/* Two 16-bit values can differ by twice their range, so the distances then lose a bit. */
+/* Two 16-bit values can differ by twice their range, so the distances then lose a bit. A little
+ * more than 2 rounds the odd ones towards zero, and so keeps their mean at 0. */
 static wick_lowered less_mean(wick_lowerer *l, const wick_node *node, wick_lowered x) {
   wick_lowered wide = wick_as_int16(l, x);
   wick_lowered total = wick_sum_axes(l, wick_bounded_int32(l, wide), node->attrs.axes).value;
   wick_lowered mean = wick_converted(l, with_scale_times(total, 1 / group_size(node)), wide.quant);
   return wick_converted(l, wick_scaled_sum(l, WICK_TOSA_SUB, wide, mean),
-                        with_scale_times(wide, x.quant.dtype == WICK_I16 ? 2 : 1).quant);
+                        with_scale_times(wide, x.quant.dtype == WICK_I16 ? 2 + 0x1p-16 : 1).quant);
 }
 
 static wick_lowered lower_normalize(wick_lowerer *l, const wick_node *node) {

@@ -86,12 +86,17 @@ wick_bounded wick_bounded_int32(wick_lowerer *l, wick_lowered x) {
   return (wick_bounded){wick_as_int32(l, x), wick_most_steps(x.quant)};
 }
 
+static double bound_of_sum(wick_bounded x, int64_t terms) {
+  return fmin(x.bound * (double)terms, x.total_bound > 0 ? x.total_bound : INFINITY);
+}
+
 static wick_bounded make_room(wick_lowerer *l, wick_bounded x, int64_t terms) {
-  int places = (int)ceil(log2(x.bound * (double)terms / LARGEST_SUM));
+  int places = (int)ceil(log2(bound_of_sum(x, terms) / LARGEST_SUM));
   if (places <= 0)
     return x;
   wick_quant coarser = {WICK_I32, ldexpf(x.value.quant.scale, places)};
-  return (wick_bounded){wick_converted(l, x.value, coarser), ceil(ldexp(x.bound, -places))};
+  return (wick_bounded){wick_converted(l, x.value, coarser), ceil(ldexp(x.bound, -places)),
+                        ldexp(x.total_bound, -places)};
 }
 
 /* Vela merges the rescale that widens `x` into the sum only if no reshape comes between. */
@@ -117,7 +122,7 @@ wick_bounded wick_sum_axes(wick_lowerer *l, wick_bounded x, wick_axes axes) {
       x = make_room(l, x, part.dims[1]);
       x.value.tensor =
           reduce_run(l, WICK_TOSA_REDUCE_SUM, reshape_source(l, x.value.tensor, part), part);
-      x.bound *= (double)part.dims[1];
+      x.bound = bound_of_sum(x, part.dims[1]);
       run.dims[1] = part.dims[0] / run.dims[0];
     }
   x.value.tensor = wick_lower_reshape(l, x.value.tensor, shape);

@@ -50,9 +50,9 @@ wick_lowered wick_tabulated(wick_lowerer *l, wick_lowered x, wick_real_function 
 
 /* The model's own functions */
 
-/* A function may jump at a whole number or a threshold, which data often hits exactly. The entry
- * that such a number is rounded to gives the function's value there. */
-static void snap_to_jumps(const wick_graph *body, wick_tensor points, double spacing) {
+/* A function may jump at a whole number or a threshold, which data often hits exactly. The entries
+ * that such a number reads, those within `reach` of it, give the function's value there. */
+static void snap_to_jumps(const wick_graph *body, wick_tensor points, double reach) {
   float *point = points.data;
   WICK_EACH_NODE(step, body) {
     double jump = NAN;
@@ -63,7 +63,7 @@ static void snap_to_jumps(const wick_graph *body, wick_tensor points, double spa
       wick_is_uniform(step->in[1], &jump);
     for (int64_t i = 0; i < wick_elements(points.type.shape); i++) {
       double nearest = rounds ? nearbyint(point[i]) : jump;
-      if (fabs(nearest - point[i]) <= spacing * 0.501)
+      if (fabs(nearest - point[i]) <= reach)
         point[i] = (float)nearest;
     }
   }
@@ -72,7 +72,7 @@ static void snap_to_jumps(const wick_graph *body, wick_tensor points, double spa
 static wick_lowered lower_function(wick_lowerer *l, const wick_node *node) {
   wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
   wick_quant to = node->quant;
-  double spacing = x.quant.scale;
+  double reach = x.quant.scale * (x.quant.dtype == WICK_I16 ? ENTRY_SPACING - 0.5 : 0.501);
   if (to.dtype == WICK_I16)
     x = wick_as_int16(l, x);
   else if (x.quant.dtype == WICK_I16)
@@ -80,7 +80,7 @@ static wick_lowered lower_function(wick_lowerer *l, const wick_node *node) {
 
   wick_context *scratch = wick_context_child(l->ctx);
   wick_tensor points = entry_points(scratch, x.quant);
-  snap_to_jumps(node->attrs.body, points, spacing);
+  snap_to_jumps(node->attrs.body, points, reach);
   x = apply_table(l, x.tensor, wick_apply_to_tensor(scratch, node, points), to);
   wick_context_destroy(scratch);
   return x;
