@@ -20,7 +20,7 @@ static void set_text(wick_context *ctx, json_t *object, const char *key, const c
 }
 
 static json_t *decibels(double sqnr) {
-  return json_real(round(100 * fmin(fmax(sqnr, -MOST_DECIBELS), MOST_DECIBELS)) / 100);
+  return json_real(round(1e4 * fmin(fmax(sqnr, -MOST_DECIBELS), MOST_DECIBELS)) / 1e4);
 }
 
 void wick_describe_origin(wick_context *ctx, json_t *object, const char *op,
