@@ -3,6 +3,7 @@
  * those that read it can shrink it back, as long as all between commutes with a positive factor. */
 #include <math.h>
 
+#include "compiler/lower/lower.h"
 #include "compiler/quantize/quantizer.h"
 
 enum { STEPS_PER_OCTAVE = 4, MOST_OCTAVES = 24 };
@@ -270,4 +271,20 @@ void wick_equalize(wick_graph *graph, wick_regions regions, const uint8_t *stret
           scale_channels(graph->ctx, node->in[i], NULL, after);
   }
   wick_context_destroy(scratch);
+}
+
+void wick_insert_smoothing(wick_graph *graph, wick_positions convs) {
+  WICK_EACH_NODE(node, graph)
+    WICK_EACH(position, convs) {
+      if (node->id != *position || !wick_needs_weights(node))
+        continue;
+      wick_builder b = wick_builder_before(graph, node);
+      int64_t channels = wick_dim(node->in[0], -1);
+      wick_node *ones = wick_filled(&b, (wick_type){WICK_F32, WICK_SHAPE(channels, 1, 1, 1)}, 1);
+      wick_node *copy = wick_convolve(&b, &wick_op_conv, node->in[0], ones, NULL,
+                                      &(wick_attrs){.groups = channels, .nhwc = true});
+      if (!wick_broken_limit(graph->ctx, graph->target, copy))
+        wick_set_operand(graph, node, 0, copy);
+    }
+  wick_sweep(graph);
 }

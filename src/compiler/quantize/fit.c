@@ -12,6 +12,9 @@ enum {
   GROWTH_HEADROOM = 16
 };
 
+/* Clipped values come in clusters, so an average thins them out by only this share of its taps. */
+static const double SHARE_OF_TAPS = 0.125;
+
 /* Layers that share weights, as the steps of a recurrence do, must round them alike: Vela then
  * stores them once. */
 static bool shares_weights(const wick_node *conv) {
@@ -95,8 +98,15 @@ static wick_survey plan_survey(wick_context *ctx, const wick_fit *fit, wick_meth
 static void use_survey(wick_fit *fit, const wick_survey *survey, wick_methods methods) {
   WICK_EACH_NODE(node, fit->graph) {
     wick_choice *choice = &fit->choices[node->id];
-    if (survey->histograms[node->id])
-      choice->clipped = wick_least_error_range(choice->range, survey->histograms[node->id]);
+    const uint64_t *histogram = survey->histograms[node->id];
+    const wick_node *user = wick_only_user(node);
+    choice->averaged = choice->clipped =
+        histogram ? wick_least_error_range(choice->range, histogram, 1) : choice->clipped;
+    /* An average thins out what was clipped, but a coarse one adds a whole rounding error. */
+    if (histogram && user && WICK_IS(user, avg_pool)) {
+      double taps = (double)(user->attrs.window.kernel[0] * user->attrs.window.kernel[1]);
+      choice->averaged = wick_least_error_range(choice->range, histogram, 1 + taps * SHARE_OF_TAPS);
+    }
     if (survey->patches[node->id].rows)
       fit->moments[node->id] = wick_find_moments(fit->ctx, node, survey->patches[node->id],
                                                  compensates(node, methods, choice->grid));

@@ -55,6 +55,12 @@ const uint8_t *wick_choose_stretches(wick_context *ctx, wick_regions regions,
 void wick_equalize(wick_graph *graph, wick_regions regions, const uint8_t *stretches,
                    wick_extremes *extremes);
 
+/* Positions in a swept graph. */
+typedef WICK_LIST(uint32_t) wick_positions;
+/* Puts a multiplication of each channel by 1 before these convolutions, so that a region begins
+ * there whatever came before. It costs a pass over the tensor. */
+void wick_insert_smoothing(wick_graph *graph, wick_positions convs);
+
 /* calibrate.c */
 
 /* A number this large stands for infinity, as finfo.min does. */
@@ -101,8 +107,9 @@ wick_exam wick_take_survey(wick_context *ctx, const wick_graph *graph, wick_crew
 /* ranges.c, and the choices that the rest makes */
 
 typedef struct wick_choice {
-  wick_range range;   /* holds zero, and all that was seen and matters */
-  wick_range clipped; /* within that, what gives 8 bits the least error */
+  wick_range range;    /* holds zero, and all that was seen and matters */
+  wick_range clipped;  /* within that, what gives 8 bits the least error */
+  wick_range averaged; /* the same, if a coarse average alone reads the value */
   /* No user can tell values past that end from the end itself. */
   bool low_saturates, high_saturates;
   float magnitude; /* the most that is computed before it saturates, masks aside */
@@ -117,7 +124,8 @@ typedef struct wick_choice {
 void wick_choose_ranges(wick_graph *graph, const wick_extremes *extremes, bool may_widen,
                         wick_choice *choices);
 void wick_clamp_constant(wick_context *ctx, wick_node *constant, wick_range range);
-wick_range wick_least_error_range(wick_range range, const uint64_t *histogram);
+/* A rounding error counts `roundings` times as much as one of clipping. */
+wick_range wick_least_error_range(wick_range range, const uint64_t *histogram, double roundings);
 /* Widens the range so that its 8-bit levels hold the input's values exactly, if any can. */
 bool wick_fit_lattice(wick_range *range, wick_samples samples, size_t input);
 

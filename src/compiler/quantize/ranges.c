@@ -132,7 +132,7 @@ static wick_choice choose_range(const wick_extremes *e, wick_range need, wick_ch
   /* Adding zero makes the sign of a zero the same, whichever was seen first. */
   choice.range = (wick_range){fminf(fabsf(low) < WICK_HUGE ? low : e->finite.low, 0) + 0.0F,
                               fmaxf(fabsf(high) < WICK_HUGE ? high : e->finite.high, 0) + 0.0F};
-  choice.clipped = choice.range;
+  choice.averaged = choice.clipped = choice.range;
   choice.magnitude = fmaxf(fmaxf(-e->unmasked_low, e->finite.high), 0);
   return choice;
 }
@@ -192,9 +192,6 @@ void wick_choose_ranges(wick_graph *graph, const wick_extremes *extremes, bool m
   wick_context_destroy(scratch);
 }
 
-/* Unseen data has longer tails than the samples, and a clipped value is often one that matters. */
-static const double CLIPPING_WEIGHT = 2;
-
 /* The squared error, in units of one bin, of keeping the bins from `first` to `last`. */
 static double clipping_error(const uint64_t *histogram, int first, int last, double rounded) {
   double step = (last - first + 1) / 255.0, error = 0;
@@ -202,16 +199,16 @@ static double clipping_error(const uint64_t *histogram, int first, int last, dou
     error += (double)histogram[bin] * (first - bin - 0.5) * (first - bin - 0.5);
   for (int bin = last + 1; bin < WICK_BINS; bin++)
     error += (double)histogram[bin] * (bin - last - 0.5) * (bin - last - 0.5);
-  return CLIPPING_WEIGHT * error + rounded * step * step / 12;
+  return error + rounded * step * step / 12;
 }
 
-wick_range wick_least_error_range(wick_range range, const uint64_t *histogram) {
+wick_range wick_least_error_range(wick_range range, const uint64_t *histogram, double roundings) {
   enum { STRIDE = 4 };
   float width = (range.high - range.low) / WICK_BINS;
   int zero = WICK_MIN((int)(-range.low / width), WICK_BINS - 1), first = 0, last = WICK_BINS - 1;
   double rounded = 0;
   for (int bin = 0; bin < WICK_BINS; bin++)
-    rounded += bin == zero ? 0 : (double)histogram[bin];
+    rounded += bin == zero ? 0 : roundings * (double)histogram[bin];
   /* The error is convex in each end. */
   double least = clipping_error(histogram, first, last, rounded);
   for (;;) {

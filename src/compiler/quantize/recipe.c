@@ -1,5 +1,6 @@
 /* A recipe costs flash, so it is terse: a version, the options that shape the graph, a fingerprint,
- * the stretches, and for each float value a byte of flags and what those call for. */
+ * the smoothed convolutions, the stretches, and for each float value a byte of flags and what those
+ * call for. */
 #include "compiler/quantize/recipe.h"
 
 #include <math.h>
@@ -36,6 +37,10 @@ static void put_byte(wick_text *out, int value) {
   wick_append(out, &(uint8_t){(uint8_t)value}, 1);
 }
 
+static void put_word(wick_text *out, uint32_t word) {
+  wick_append(out, &word, sizeof word);
+}
+
 /* Empty if there is none, which no option's value is. */
 static void put_text(wick_text *out, const char *text) {
   wick_append(out, text ? text : "", text ? strlen(text) + 1 : 1);
@@ -64,7 +69,8 @@ static void put_value(wick_text *out, const wick_node *node, const wick_choice *
     put_byte(out, choice->grid.rung | (choice->grid.bits == 4 ? FOUR_BITS : 0));
 }
 
-wick_bytes wick_write_recipe(const wick_compilation *c, uint32_t fingerprint, const wick_fit *fit) {
+wick_bytes wick_write_recipe(const wick_compilation *c, const wick_recipe_head *head,
+                             const wick_fit *fit) {
   wick_text out = {c->ctx};
   put_byte(&out, VERSION);
   put_text(&out, c->options->quant);
@@ -74,7 +80,10 @@ wick_bytes wick_write_recipe(const wick_compilation *c, uint32_t fingerprint, co
     for (size_t item = 0; item <= list->count; item++)
       put_text(&out, item < list->count ? list->items[item] : NULL);
   }
-  wick_append(&out, &fingerprint, sizeof fingerprint);
+  put_word(&out, head->fingerprint);
+  put_word(&out, (uint32_t)head->smoothed.count);
+  WICK_EACH(position, head->smoothed)
+    put_word(&out, *position);
   put_byte(&out, fit->stretch_count > 0);
   if (fit->stretch_count)
     wick_append(&out, fit->stretches, fit->stretch_count);
@@ -99,6 +108,12 @@ static const uint8_t *take(reader *in, size_t size) {
   require(in, size <= in->rest.size);
   in->rest = (wick_bytes){in->rest.data + size, in->rest.size - size};
   return in->rest.data - size;
+}
+
+static uint32_t take_word(reader *in) {
+  uint32_t word;
+  memcpy(&word, take(in, sizeof word), sizeof word);
+  return word;
 }
 
 static const char *take_text(reader *in) {
@@ -162,9 +177,12 @@ const wick_choice *wick_follow_recipe(wick_compilation *c, wick_compile_spec spe
   c->target = wick_target_parse(c->ctx, &options->spec);
   wick_prepare_graph(c);
   wick_sweep(c->graph);
-  uint32_t fingerprint = wick_fingerprint(c->graph);
-  if (memcmp(&fingerprint, take(&in, sizeof fingerprint), sizeof fingerprint) != 0)
+  if (take_word(&in) != wick_fingerprint(c->graph))
     return NULL;
+  wick_positions smoothed = {0};
+  for (uint32_t left = take_word(&in); left > 0; left--)
+    WICK_PUSH(c->ctx, &smoothed, take_word(&in));
+  wick_insert_smoothing(c->graph, smoothed);
   if (*take(&in, 1)) {
     wick_regions regions = wick_find_regions(c->ctx, c->graph);
     wick_equalize(c->graph, regions, take(&in, regions.channels), NULL);

@@ -8,8 +8,15 @@
 /* Of a swept graph's operators, shapes and constants. */
 uint32_t wick_fingerprint(const wick_graph *graph);
 
-/* c->graph is quantized. The fingerprint is of the graph before that. */
-wick_bytes wick_write_recipe(const wick_compilation *c, uint32_t fingerprint, const wick_fit *fit);
+/* Of the graph as the passes left it. */
+typedef struct wick_recipe_head {
+  uint32_t fingerprint;
+  wick_positions smoothed;
+} wick_recipe_head;
+
+/* c->graph is quantized. */
+wick_bytes wick_write_recipe(const wick_compilation *c, const wick_recipe_head *head,
+                             const wick_fit *fit);
 
 /* Given the context, the model's path and the program's spec, compiles as far as a quantized graph.
  * Its scales are the program's, but its weights are rounded to nearest, as better ways need the

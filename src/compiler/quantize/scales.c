@@ -116,7 +116,10 @@ void wick_choose_scales(wick_graph *graph, const wick_choice *choices) {
   share *shares = WICK_NEW(scratch, share, graph->id_limit);
   WICK_EACH_NODE(node, graph) {
     const wick_choice *choice = &choices[node->id];
-    shares[node->id] = (share){NULL, choice->range, choice->clipped, choice->bits};
+    const wick_node *user = wick_only_user(node);
+    bool is_averaged = user && choices[user->id].is_coarse;
+    shares[node->id] = (share){NULL, choice->range,
+                               is_averaged ? choice->averaged : choice->clipped, choice->bits};
     if (choice->joins_in_float)
       node->fallback = wick_joins_in_float;
   }

@@ -9,7 +9,7 @@
 
 #include "base/text.h"
 
-enum { PROBED_RUNG = 7, PRICED_EVERY = 2, FURTHER_TRIES = 8 };
+enum { PROBED_RUNG = 7, PRICED_EVERY = 2, FURTHER_TRIES = 8, BLOCKING_SHARE = 8 };
 static const double WORK_FOR_PROBES = 6e10;
 /* Vela fetches a layer's weights while earlier layers run, so bytes cost more than they show. */
 static const double CYCLES_PER_BYTE = 0.01;
@@ -279,10 +279,29 @@ static const wick_choice *turn_back(searcher *s, size_t end) {
   return walk(s, enough < end && passes(s, walk(s, enough)) ? enough : end);
 }
 
+/* Those whose weights alone take a good part of the noise that is allowed. */
+static void find_blockers(const searcher *s, const wick_choice *choices, wick_positions *blockers) {
+  wick_graph *graph = wick_apply_choices(s->ctx, s->fit, choices);
+  wick_suspects all = wick_list_suspects(s->ctx, graph, wick_find_layers(s->ctx, graph));
+  wick_suspects convs = {0};
+  WICK_EACH(suspect, all)
+    if (suspect->conv && wick_dim(suspect->conv->in[1], 1) > 1)
+      WICK_PUSH(s->ctx, &convs, *suspect);
+  wick_find_noise(s->ctx, s->pool, graph, s->fitted, convs, WORK_FOR_PROBES);
+  WICK_EACH(suspect, convs)
+    if (suspect->noise > pow(10, -s->c->options->min_sqnr / 10) / BLOCKING_SHARE)
+      WICK_PUSH(s->c->ctx, blockers, (uint32_t)suspect->conv->id);
+}
+
 /* The margin is a wish: if even these choices lack it, they need only reach the figure itself. */
-static void require_enough(const searcher *s, const wick_choice *choices) {
+static void require_enough(const searcher *s, const wick_choice *choices,
+                           wick_positions *blockers) {
   double reached = fmin(sit(s, choices, s->held_out).sqnr, sit(s, choices, s->fitted).sqnr);
   if (reached >= s->c->options->min_sqnr)
+    return;
+  if (blockers)
+    find_blockers(s, choices, blockers);
+  if (blockers && blockers->count)
     return;
   wick_tell(s->ctx, WICK_PROGRESS, "%s", "");
   wick_fail(
@@ -294,7 +313,8 @@ static void require_enough(const searcher *s, const wick_choice *choices) {
 }
 
 wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool, wick_fit *fit,
-                                     const wick_exam *fitted, const wick_exam *held_out) {
+                                     const wick_exam *fitted, const wick_exam *held_out,
+                                     wick_positions *blockers) {
   searcher s = {c, wick_context_child(c->ctx), pool, fit, fitted, held_out, fit->graph->id_limit};
   wick_choice *start = copy_choices(&s, fit->choices);
   bool must_widen = !passes(&s, start);
@@ -302,7 +322,7 @@ wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool,
     start[id].bits = 16;
   const wick_choice *best = s.start = start;
   if (must_widen && !passes(&s, start)) {
-    require_enough(&s, start);
+    require_enough(&s, start, blockers);
   } else {
     find_path(&s, must_widen);
     best = turn_back(&s, go_furthest(&s));

@@ -177,7 +177,7 @@ static candidate choose_methods(stage *s) {
 static void explain(const stage *s, const wick_fit *fit) {
   wick_compilation *c = s->c;
   bool is_poor = c->accuracy.sqnr < WICK_POOR_SQNR && !(c->options->min_sqnr > 0);
-  wick_warn_of_joins(c->graph, fit->choices);
+  wick_warn_of_joins(fit->graph, fit->choices);
   if (is_poor)
     wick_tell(c->ctx, WICK_WARNING,
               "the output's SQNR is only %.1f dB on the calibration data; add --min-sqnr DB, or "
@@ -191,8 +191,8 @@ static void explain(const stage *s, const wick_fit *fit) {
   wick_read_meter(c->ctx, meter, &c->accuracy);
 }
 
-static void quantize(wick_compilation *c, uint32_t fingerprint) {
-  open_data(c);
+/* Returns false if it has changed the graph instead, which it does only once. */
+static bool quantize(wick_compilation *c, wick_recipe_head *head) {
   wick_context *scratch = wick_context_child(c->ctx);
   bool searches = c->options->min_sqnr > 0;
   stage s = {c, scratch, wick_pool_create(scratch, c->options->threads), wick_effort_of(c),
@@ -210,14 +210,23 @@ static void quantize(wick_compilation *c, uint32_t fingerprint) {
           scratch, c->graph, s.calibration.crew,
           wick_pick_samples(scratch, c, WICK_HELD_OUT_SAMPLES, WORK_PER_PASS[s.effort]),
           &(wick_survey){0});
-    c->accuracy = wick_search_precisions(c, s.pool, best.fit, &s.exam, &held);
+    bool is_first = head->smoothed.count == 0;
+    c->accuracy = wick_search_precisions(c, s.pool, best.fit, &s.exam, &held,
+                                         is_first ? &head->smoothed : NULL);
     c->accuracy.held_out = s.holds_out;
     wick_end_stage(c, "search");
+    if (is_first && head->smoothed.count) {
+      wick_context_destroy(best.fit->ctx);
+      wick_context_destroy(scratch);
+      wick_insert_smoothing(c->graph, head->smoothed);
+      return false;
+    }
   }
   c->graph = wick_apply_choices(c->ctx, best.fit, best.fit->choices);
-  c->metadata.layers = wick_write_recipe(c, fingerprint, best.fit);
+  c->metadata.layers = wick_write_recipe(c, head, best.fit);
   explain(&s, best.fit);
   wick_context_destroy(scratch);
+  return true;
 }
 
 void wick_quantize_graph(wick_compilation *c) {
@@ -226,12 +235,14 @@ void wick_quantize_graph(wick_compilation *c) {
     return;
   }
   wick_sweep(c->graph);
-  uint32_t fingerprint = wick_fingerprint(c->graph);
+  wick_recipe_head head = {wick_fingerprint(c->graph)};
   if (!keeps_given_scales(c)) {
-    quantize(c, fingerprint);
+    open_data(c);
+    if (!quantize(c, &head))
+      quantize(c, &head);
     return;
   }
   check_data(c);
   wick_fit given = {.choices = WICK_NEW(c->ctx, wick_choice, c->graph->id_limit)};
-  c->metadata.layers = wick_write_recipe(c, fingerprint, &given);
+  c->metadata.layers = wick_write_recipe(c, &head, &given);
 }

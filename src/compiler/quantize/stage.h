@@ -1,5 +1,6 @@
 /* The compiler's stage of post-training quantization. It annotates the float graph with scales and
- * integer weights, and changes no more of it than the values of some constants. */
+ * integer weights, and changes little else: the values of some constants, and for --min-sqnr
+ * perhaps a multiplication before a convolution. */
 #ifndef WICK_QUANTIZE_STAGE_H
 #define WICK_QUANTIZE_STAGE_H
 
