@@ -71,36 +71,60 @@ def _is_array(value: Any) -> bool:
     )
 
 
-def leaves(value: Any) -> list[Any]:
-    """The arrays in nested arguments, in the order in which PyTorch flattens them."""
+def _named_leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """The arrays in nested arguments. Exporting names one by its keys, in lower case."""
     if isinstance(value, Mapping):
-        value = tuple(value.values())
+        parts: Iterable[tuple[Any, Any]] = value.items()
+    elif isinstance(value, list | tuple) and not _is_array(value):
+        parts = enumerate(value)
+    else:
+        parts = ()
+        if value is not None:
+            yield name, value
+    for key, part in parts:
+        yield from _named_leaves(part, f"{name}_{_as_name(key)}")
+
+
+def _as_name(key: Any) -> str:
+    return re.sub(r"[^a-z0-9]", "_", str(key).lower())
+
+
+def leaf_count(value: Any) -> int:
+    return sum(1 for _ in _named_leaves(value))
+
+
+def by_position(value: Any, names: Sequence[str]) -> list[Any]:
+    """All the arrays in `value`. Those of a dict are put in the order of the inputs' names."""
     if isinstance(value, list | tuple) and not _is_array(value):
-        return [leaf for part in value for leaf in leaves(part)]
-    return [] if value is None else [value]
+        parts: list[Any] = []
+        for part in value:
+            parts += by_position(part, names[len(parts) :])
+        return parts
+    unused = dict(_named_leaves(value))
+    parts = []
+    for name in names[: len(unused)]:
+        keys = [key for key in unused if f"_{_as_name(name)}".endswith(key)]
+        if not keys:
+            raise _missing(name, value)
+        parts.append(unused.pop(max(keys, key=len)))
+    return [*parts, *unused.values()]
 
 
 def by_name(value: Mapping[Any, Any], names: Sequence[str]) -> list[Any]:
-    """Exporting puts names in lower case, and joins those of nested arguments with underscores."""
-    found: dict[str, Any] = {}
-
-    def visit(name: str, part: Any) -> None:
-        found[name] = part
-        if any(wanted.lower().startswith(name + "_") for wanted in names):
-            is_list = isinstance(part, list | tuple)
-            children = (
-                part.items() if isinstance(part, Mapping) else enumerate(part) if is_list else ()
-            )
-            for key, child in children:
-                visit(f"{name}_{key}".lower(), child)
-
-    for key in value:
-        visit(str(key).lower(), value[key])
+    """One array for each name. A list under an input's own name is that input's samples."""
+    found = {f"_{_as_name(key)}": value[key] for key in value}
+    for key, part in list(found.items()):
+        if isinstance(part, Mapping | list | tuple):
+            found = dict(_named_leaves(part, key)) | found
     for name in names:
-        if name.lower() not in found:
-            keys = ", ".join(map(repr, value)) or "nothing"
-            raise InputError(f"the data has no '{name}' for the input of that name, but has {keys}")
-    return [found[name.lower()] for name in names]
+        if f"_{_as_name(name)}" not in found:
+            raise _missing(name, value)
+    return [found[f"_{_as_name(name)}"] for name in names]
+
+
+def _missing(name: str, value: Mapping[Any, Any]) -> InputError:
+    keys = ", ".join(map(repr, value)) or "nothing"
+    return InputError(f"the data has no '{name}' for the input of that name, but has {keys}")
 
 
 def _read_item(value: Any, inputs: list[Input], labelled: bool) -> Item:
@@ -110,7 +134,7 @@ def _read_item(value: Any, inputs: list[Input], labelled: bool) -> Item:
         parts = by_name(value, names)
         rest = [value[key] for key in ("labels", "label") if key in value]
     else:
-        parts = leaves(value)
+        parts = by_position(value, names)
         parts, rest = parts[: len(names)], parts[len(names) :]
         shapes = {getattr(part, "shape", None) for part in parts + rest}
         if len(parts) < len(names) or (len(rest) > 1 and len(shapes) == 1):
@@ -135,7 +159,7 @@ def _is_labelled_batch(data: Any, input_count: int) -> bool:
 
 
 def _is_one_item(data: Any, input_count: int) -> bool:
-    if isinstance(data, tuple) and len(leaves(data)) == input_count:
+    if isinstance(data, tuple) and leaf_count(data) == input_count:
         return True
     return isinstance(data, Mapping) or _is_array(data) or _is_labelled_batch(data, input_count)
 

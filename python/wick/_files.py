@@ -42,8 +42,8 @@ def model_file(session: Session, model: Any) -> bytes | None:
         torch.export.save(model, path)
     else:
         raise TypeError(
-            f"the model is of type {type(model).__name__}; give the path of a .pt2 file, or the result "
-            "of torch.export.export(model.eval(), (example_input,))"
+            f"the model is of type {type(model).__name__}; give the path of a .pt2 file, or the "
+            "result of torch.export.export(model.eval(), (example_input,))"
         )
     return os.fsencode(path)
 
@@ -51,8 +51,8 @@ def model_file(session: Session, model: Any) -> bytes | None:
 def program_bytes(program: Any) -> bytes:
     if not holds_bytes(program):
         raise TypeError(
-            f"the program is of type {type(program).__name__}; give the result of wick.compile(), or "
-            "the path or bytes of a .pte file"
+            f"the program is of type {type(program).__name__}; give the result of wick.compile(), "
+            "or the path or bytes of a .pte file"
         )
     return bytes(program)
 

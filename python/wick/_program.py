@@ -11,7 +11,7 @@ from typing import Any
 import numpy
 
 from . import _abi, _files, _options
-from ._data import Array, Data, as_array, by_name, data_files, leaves
+from ._data import Array, Data, as_array, by_name, by_position, data_files, leaf_count
 from ._errors import Error, InputError, UnsupportedError
 from ._files import ModelLike, ProgramLike
 from ._options import Numbers, Resize
@@ -188,12 +188,11 @@ class Program:
 
     def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
         names = [port.name for port in self.inputs]
-        values = leaves(positional)
-        if len(values) + len(leaves(named)) != len(names):
-            given = len(values) + len(leaves(named))
+        if (given := leaf_count((positional, named))) != len(names):
             raise InputError(
                 f"the program takes ({', '.join(names)}), but was given {given} arrays"
             )
+        values = by_position(positional, names)
         return values + by_name(named, names[len(values) :])
 
     def _forward(self, positional: tuple[Any, ...], named: dict[str, Any], raw: bool) -> Any:

@@ -244,6 +244,18 @@ def test_several_inputs_with_a_batch():
         program.run([a[:4], b[:4]])
 
 
+def test_a_dict_argument_goes_by_its_keys():
+    import torch
+
+    a, b = torch.tensor([5.0]), torch.tensor([3.0])
+    model = exported(lambda _, pair: pair["x"] - pair["old-x"], {"x": a, "old-x": b})
+    program = wick.load(wick.compile(model, "cpu"))
+    swapped = {"old-x": b, "x": a}
+    assert program(swapped) == program(pair=swapped) == program.run([(swapped, 7)]) == 2
+    with pytest.raises(wick.InputError, match="no 'pair_x'"):
+        program({"y": a, "old-x": b})
+
+
 def test_dynamic_shape():
     import torch
 
