@@ -171,29 +171,34 @@ static void run_on_npu(partitioner *p, wick_nodes members) {
               WICK_NEW(ctx, wick_tosa_tensor *, p->graph->id_limit)}};
   lower_members(p, &d, members);
   wick_tosa_graph *tosa = d.l.tosa;
-  wick_tosa_tensors inputs = tosa->inputs;
-  WICK_EACH(node, d.exports) {
-    wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
-    if (find_alias(inputs, tensor) == inputs.count && !tensor->data &&
-        find_alias(tosa->outputs, tensor) == tosa->outputs.count)
+  /* Found now, as the guard for Vela may put a copy between a tensor and its reshape. */
+  size_t input_count = tosa->inputs.count;
+  struct {
+    size_t input, output;
+  } *aliases = wick_alloc(ctx, d.exports.count, sizeof *aliases);
+  for (size_t i = 0; i < d.exports.count; i++) {
+    wick_tosa_tensor *tensor = d.l.tensors[d.exports.items[i]->id];
+    aliases[i].input = find_alias(tosa->inputs, tensor);
+    bool is_computed = aliases[i].input == input_count && !tensor->data;
+    aliases[i].output = is_computed ? find_alias(tosa->outputs, tensor) : SIZE_MAX;
+    if (aliases[i].output == tosa->outputs.count)
       wick_tosa_output(tosa, tensor);
   }
-  wick_tosa_tensors outputs = {0};
-  WICK_EACH(output, tosa->outputs)
-    WICK_PUSH(ctx, &outputs, *output);
-  wick_node *delegate = outputs.count ? call_partition(p, &d) : NULL;
-  wick_node **results = WICK_NEW(ctx, wick_node *, outputs.count);
+  size_t output_count = tosa->outputs.count;
+  wick_node *delegate = output_count ? call_partition(p, &d) : NULL;
+  wick_node **results = WICK_NEW(ctx, wick_node *, output_count);
   WICK_EACH(node, d.exports) {
     wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
-    size_t input = find_alias(inputs, tensor), output = find_alias(outputs, tensor);
+    size_t input = aliases[node - d.exports.items].input;
+    size_t output = aliases[node - d.exports.items].output;
     wick_dtype dtype = passed_dtype(p, *node);
     p->b.origin = (*node)->origin;
-    if (output < outputs.count && !results[output])
+    if (output < output_count && !results[output])
       results[output] =
           wick_result(&p->b, delegate, (int)output, (wick_type){dtype, tensor->shape});
-    wick_node *value = tensor->data           ? wick_constant(&p->b, wick_tosa_view(tensor))
-                       : input < inputs.count ? argument(p, d.arguments.items[input])
-                                              : results[output];
+    wick_node *value = tensor->data          ? wick_constant(&p->b, wick_tosa_view(tensor))
+                       : input < input_count ? argument(p, d.arguments.items[input])
+                                             : results[output];
     if ((*node)->type.dtype == WICK_BOOL)
       value = wick_cast(&p->b, value, WICK_BOOL);
     define(p, *node, wick_reshape(&p->b, value, (*node)->type.shape));
