@@ -44,7 +44,7 @@ sweep: build
 
 operator-table: build
 	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) -m operators.table
+	PYTHONPATH=tests/conformance $(ORACLES) -m operators.table $(if $(CASES),--cases $(CASES))
 
 bench: build
 	@scripts/setup oracles

@@ -23,8 +23,8 @@ static const wick_pass *const for_tosa[] = {
     &wick_pass_expand_composites,
     &wick_pass_simplify,
     &wick_pass_convolve_averages,
-    &wick_pass_fold_affine,
     &wick_pass_fold_pads,
+    &wick_pass_fold_affine,
 
     /* Choose the layout. */
     &wick_pass_rewrite_conv,
@@ -45,6 +45,7 @@ static const wick_pass *const for_tosa[] = {
 
     /* Fit what remains to the target's arithmetic, and leave the rest to the CPU. */
     &wick_pass_fuse_tables,
+    &wick_pass_widen_elementwise,
     &wick_pass_affine_to_depthwise,
     &wick_pass_legalize_arithmetic,
     &wick_pass_fuse_tables,

@@ -1,6 +1,5 @@
 """--io, --layout, --input-mean, --input-std and --sram-budget."""
 
-import json
 import shutil
 from functools import cache
 from pathlib import Path
@@ -40,10 +39,6 @@ def camera_model(kind):
     return Model(cached_folder(f"camera-{kind}", key, lambda folder: fill(kind, folder)))
 
 
-def described(program):
-    return json.loads(wick("inspect", program.path, "--json").stdout)
-
-
 @pytest.mark.parametrize("dtype", ("int8", "uint8"))
 def test_integer_nhwc_io_gives_the_float_programs_results(dtype, tmp_path):
     model = Model(shared("cases/nearest-upsample-neck"))
@@ -52,7 +47,7 @@ def test_integer_nhwc_io_gives_the_float_programs_results(dtype, tmp_path):
     assert_identical(plain.run(model.input), program.run(model.input), "converted by wick run")
 
     # As a firmware would: by the scales in the file alone.
-    ports, raw = described(program), {}
+    ports, raw = program.ports, {}
     limits = np.iinfo(dtype)
     with np.load(model.input) as data:
         for port in ports["inputs"]:
@@ -72,7 +67,7 @@ def test_integer_nhwc_io_gives_the_float_programs_results(dtype, tmp_path):
 def test_a_setting_by_name_wins(tmp_path):
     model = Model(shared("cases/nearest-upsample-neck"))
     options = "--io", "output_1=float", "--io", "int8", "--layout", "output_0=nhwc"
-    outputs = described(compile_model(model, U55, tmp_path, *options))["outputs"]
+    outputs = compile_model(model, U55, tmp_path, *options).ports["outputs"]
     assert [(port["dtype"], port["shape"]) for port in outputs] == [
         ("i8", [1, 8, 10, 8]),
         ("f32", [1, 8, 4, 5]),

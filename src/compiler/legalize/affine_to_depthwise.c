@@ -1,13 +1,15 @@
 /* A gain and a shift for each channel are one depthwise convolution. That is one pass and one
- * rounding instead of two, and each gain has a scale of its own. */
+ * rounding instead of two, and each gain has a scale of its own. Even a lone shift gains, as an
+ * elementwise operator reads its constant from flash again for every row. */
 #include <math.h>
 
 #include "compiler/ir/evaluate.h"
 #include "compiler/ops/ops.h"
 #include "compiler/passes/pass.h"
+#include "compiler/quantize/quantize.h"
 #include "compiler/targets/target.h"
 
-enum { LONGEST_AXIS = 65535 };
+enum { LONGEST_AXIS = 65535, MANY_ROWS = 16 };
 
 /* Whether it is op(x, c), where c is finite and varies along the last axis at most. */
 static bool is_step(const wick_node *node, const wick_op *op) {
@@ -28,15 +30,17 @@ static wick_node *as_list(wick_builder *b, wick_node *c, wick_shape shape) {
   return wick_fold(b, wick_reshape(b, c, shape));
 }
 
-/* `shift` may be NULL. */
-static wick_node *convolve(wick_builder *b, const wick_node *mul, wick_node *shift) {
-  wick_shape shape = mul->type.shape;
-  int64_t channels = wick_dim(mul, -1), width = shape.rank > 1 ? wick_dim(mul, -2) : 1;
+/* One of `gain` and `shift` may be NULL. */
+static wick_node *convolve(wick_builder *b, wick_node *x, wick_node *gain, wick_node *shift) {
+  wick_shape shape = x->type.shape;
+  int64_t channels = wick_dim(x, -1), width = shape.rank > 1 ? wick_dim(x, -2) : 1;
   int64_t height = wick_elements_between(shape, 0, WICK_MAX(shape.rank - 2, 0));
-  if (wick_size(mul->in[1]) <= 1 || WICK_MAX(WICK_MAX(height, width), channels) > LONGEST_AXIS)
+  if (wick_size(gain ? gain : shift) <= 1 ||
+      WICK_MAX(WICK_MAX(height, width), channels) > LONGEST_AXIS)
     return NULL;
-  wick_node *x = wick_reshape(b, mul->in[0], WICK_SHAPE(1, height, width, channels));
-  wick_node *weight = as_list(b, mul->in[1], WICK_SHAPE(channels, 1, 1, 1));
+  x = wick_reshape(b, x, WICK_SHAPE(1, height, width, channels));
+  wick_node *weight =
+      as_list(b, gain ? gain : wick_scalar_like(b, x, 1), WICK_SHAPE(channels, 1, 1, 1));
   wick_node *bias = shift ? as_list(b, shift, WICK_SHAPE(channels)) : NULL;
   x = wick_convolve(b, &wick_op_conv, x, weight, bias,
                     &(wick_attrs){.groups = channels, .nhwc = true});
@@ -48,14 +52,21 @@ static bool joins_shift(const wick_node *mul) {
   return user && is_step(user, &wick_op_add) && mul->quant.scale == 0;
 }
 
+/* A mask's huge numbers are for the quantizer to narrow, which it cannot do in a bias. */
+static bool is_moderate(const wick_node *shift) {
+  wick_range range = wick_range_of(&shift->attrs.tensor);
+  return range.low > -1000 && range.high < 1000;
+}
+
 static wick_node *affine_to_depthwise(wick_builder *b, wick_node *node) {
   if (!wick_is_quantized_target(b->graph->target))
     return NULL;
   if (is_step(node, &wick_op_mul))
-    return joins_shift(node) ? NULL : convolve(b, node, NULL);
+    return joins_shift(node) ? NULL : convolve(b, node->in[0], node->in[1], NULL);
   if (WICK_IS(node, add) && is_step(node->in[0], &wick_op_mul) && joins_shift(node->in[0]))
-    return convolve(b, node->in[0], node->in[1]);
-  return NULL;
+    return convolve(b, node->in[0]->in[0], node->in[0]->in[1], node->in[1]);
+  bool is_reread = is_step(node, &wick_op_add) && wick_size(node) >= MANY_ROWS * wick_dim(node, -1);
+  return is_reread && is_moderate(node->in[1]) ? convolve(b, node->in[0], NULL, node->in[1]) : NULL;
 }
 
 const wick_pass wick_pass_affine_to_depthwise = {

@@ -2,6 +2,8 @@
  * gives the fewest partitions, and no cycle among them. */
 #include "compiler/lower/partition.h"
 
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "compiler/lower/lower.h"
 #include "compiler/quantize/quantize.h"
@@ -80,6 +82,27 @@ typedef struct draft {
   wick_nodes exports;   /* the nodes that later turns read */
 } draft;
 
+/* Between the caller's integers and the graph's. Between u8 and i8 that flips one bit. A table does
+ * it in one pass, where a rescale would need a copy after it to keep Vela from merging it wrongly.
+ */
+static wick_tosa_tensor *convert_port(wick_lowerer *l, wick_lowered x, wick_quant to) {
+  enum { ROW = 16, LONGEST_AXIS = 65535 };
+  wick_shape shape = x.tensor->shape;
+  int64_t rows = wick_elements(shape) / ROW, width = rows % ROW ? 1 : ROW;
+  if (to.scale == 0 || to.scale != x.quant.scale ||
+      abs(to.zero_point - x.quant.zero_point) != 128 ||
+      (to.dtype == WICK_U8) == (x.quant.dtype == WICK_U8) || wick_elements(shape) % ROW != 0 ||
+      rows / width > LONGEST_AXIS)
+    return wick_requantize(l, x, to);
+  wick_tensor flipped = wick_tensor_new(l->ctx, WICK_I8, WICK_SHAPE(256));
+  for (int i = 0; i < 256; i++)
+    wick_tensor_set_int(&flipped, i, i);
+  wick_tosa_tensor *y = wick_lower_reshape(l, x.tensor, WICK_SHAPE(1, rows / width, width, ROW));
+  y = WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TABLE, NULL, y->dtype, y->shape, y,
+                       wick_lower_constant(l, flipped));
+  return wick_lower_reshape(l, y, shape);
+}
+
 static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
   wick_lowerer *l = &d->l;
   WICK_EACH(member, members) {
@@ -92,14 +115,15 @@ static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
       wick_lowered given = {wick_tosa_input(l->tosa, name, wick_held_dtype(l, x), x->type.shape),
                             held_quant(x)};
       l->tosa->tag = node;
-      l->tensors[x->id] = wick_requantize(l, given, x->quant);
+      l->tensors[x->id] = convert_port(l, given, x->quant);
       WICK_PUSH(l->ctx, &d->arguments, x);
     }
     wick_lower_node(l, node);
     bool is_exported = false;
     WICK_EACH(user, node->users)
       if (WICK_IS(*user, output) && (*user)->integer_io) {
-        l->tensors[(*user)->id] = wick_operand_as(l, node, held_quant(*user));
+        l->tensors[(*user)->id] =
+            convert_port(l, (wick_lowered){l->tensors[node->id], node->quant}, held_quant(*user));
         WICK_PUSH(l->ctx, &d->exports, *user);
       } else {
         is_exported |= p->turns[(*user)->id] != p->turns[node->id];
@@ -171,34 +195,30 @@ static void run_on_npu(partitioner *p, wick_nodes members) {
               WICK_NEW(ctx, wick_tosa_tensor *, p->graph->id_limit)}};
   lower_members(p, &d, members);
   wick_tosa_graph *tosa = d.l.tosa;
-  /* Found now, as the guard for Vela may put a copy between a tensor and its reshape. */
-  size_t input_count = tosa->inputs.count;
-  struct {
-    size_t input, output;
-  } *aliases = wick_alloc(ctx, d.exports.count, sizeof *aliases);
+  /* The inputs, then the outputs. Vela's guard may later hide that two tensors are one. */
+  wick_tosa_tensors ports = {0};
+  WICK_EACH(input, tosa->inputs)
+    WICK_PUSH(ctx, &ports, *input);
+  size_t inputs = ports.count, *places = WICK_NEW(ctx, size_t, d.exports.count);
   for (size_t i = 0; i < d.exports.count; i++) {
     wick_tosa_tensor *tensor = d.l.tensors[d.exports.items[i]->id];
-    aliases[i].input = find_alias(tosa->inputs, tensor);
-    bool is_computed = aliases[i].input == input_count && !tensor->data;
-    aliases[i].output = is_computed ? find_alias(tosa->outputs, tensor) : SIZE_MAX;
-    if (aliases[i].output == tosa->outputs.count)
+    places[i] = find_alias(ports, tensor);
+    if (places[i] == ports.count && !tensor->data) {
+      WICK_PUSH(ctx, &ports, tensor);
       wick_tosa_output(tosa, tensor);
+    }
   }
-  size_t output_count = tosa->outputs.count;
-  wick_node *delegate = output_count ? call_partition(p, &d) : NULL;
-  wick_node **results = WICK_NEW(ctx, wick_node *, output_count);
+  wick_node *delegate = ports.count > inputs ? call_partition(p, &d) : NULL;
+  wick_node **values = WICK_NEW(ctx, wick_node *, ports.count + 1);
   WICK_EACH(node, d.exports) {
     wick_tosa_tensor *tensor = d.l.tensors[(*node)->id];
-    size_t input = aliases[node - d.exports.items].input;
-    size_t output = aliases[node - d.exports.items].output;
-    wick_dtype dtype = passed_dtype(p, *node);
+    size_t place = places[node - d.exports.items];
+    wick_type type = {passed_dtype(p, *node), tensor->shape};
     p->b.origin = (*node)->origin;
-    if (output < output_count && !results[output])
-      results[output] =
-          wick_result(&p->b, delegate, (int)output, (wick_type){dtype, tensor->shape});
-    wick_node *value = tensor->data          ? wick_constant(&p->b, wick_tosa_view(tensor))
-                       : input < input_count ? argument(p, d.arguments.items[input])
-                                             : results[output];
+    if (!tensor->data && !values[place])
+      values[place] = place < inputs ? argument(p, d.arguments.items[place])
+                                     : wick_result(&p->b, delegate, (int)(place - inputs), type);
+    wick_node *value = tensor->data ? wick_constant(&p->b, wick_tosa_view(tensor)) : values[place];
     if ((*node)->type.dtype == WICK_BOOL)
       value = wick_cast(&p->b, value, WICK_BOOL);
     define(p, *node, wick_reshape(&p->b, value, (*node)->type.shape));

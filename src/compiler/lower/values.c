@@ -88,6 +88,9 @@ static wick_tosa_tensor *rescale(wick_lowerer *l, wick_lowered x, const double *
 }
 
 wick_tosa_tensor *wick_requantize(wick_lowerer *l, wick_lowered x, wick_quant to) {
+  /* Two ways to compute one scale may differ in their last bits, which changes no integer. */
+  if (fabsf(x.quant.scale - to.scale) < to.scale * 0x1p-20F && wick_dtype_size(to.dtype) <= 2)
+    x.quant.scale = to.scale;
   if (to.scale == 0 || wick_quant_equal(x.quant, to))
     return x.tensor;
   return rescale(l, x, &(double){x.quant.scale}, 1, to);

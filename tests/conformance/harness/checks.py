@@ -3,6 +3,8 @@
 import re
 from functools import partial
 
+import numpy as np
+
 from harness import reference, stock
 from harness.cli import compile_model
 from harness.metrics import assert_close, assert_identical, assert_sqnr
@@ -19,11 +21,25 @@ def check_cpu(model, folder, *options):
     return program
 
 
+def run_on_oracles(program, calls):
+    """reference.run_program, on tensors in the exported layout."""
+    ports = program.ports
+    into = [port.get("order") for port in ports["inputs"]]
+    back = [port.get("order") and np.argsort(port["order"]).tolist() for port in ports["outputs"]]
+
+    def arrange(arrays, orders):
+        pairs = zip(arrays, orders, strict=True)
+        return [array.transpose(order).copy() if order else array for array, order in pairs]
+
+    results = reference.run_program(program.path, [arrange(call, into) for call in calls])
+    return [arrange(result, back) for result in results]
+
+
 def check_tosa_fp(model, folder):
     """Float TOSA matches PyTorch, on Wick's executor and on the reference model."""
     program = compile_model(model, "tosa-fp", folder)
     assert_close(model.expected, program.run(model.input), "wick run against PyTorch")
-    outputs = model.feed(partial(reference.run_program, program.path))
+    outputs = model.feed(partial(run_on_oracles, program))
     assert_close(model.expected, outputs, "the TOSA reference model against PyTorch")
     return program
 
@@ -37,7 +53,7 @@ def check_quantized(model, target, folder, *options, decibels=MIN_SQNR):
         options = ("--delegate", "tosa", *options)
     program = compile_model(model, target, folder, *options)
     outputs = program.run(model.input)
-    oracle = model.feed(partial(reference.run_program, program.path))
+    oracle = model.feed(partial(run_on_oracles, program))
     # Float kernels on the CPU may round differently in the two runtimes.
     compare = assert_close if program.cpu_ops else assert_identical
     compare(oracle, outputs, "wick run against the TOSA reference model")

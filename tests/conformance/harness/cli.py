@@ -41,6 +41,11 @@ class Program:
         return self.report["cpu_ops"]
 
     @property
+    def ports(self):
+        """The inputs and outputs, as `wick inspect` describes them."""
+        return json.loads(wick("inspect", self.path, "--json").stdout)
+
+    @property
     def partitions(self):
         """The TOSA files, in order."""
         files = (self.path.parent / "keep").glob("partition_*.tosa")

@@ -7,9 +7,11 @@ import argparse
 import contextlib
 import gc
 import json
+import sys
 import tempfile
 from functools import cache
 from importlib.metadata import version
+from itertools import zip_longest
 from pathlib import Path
 
 from harness import checks, peer
@@ -79,26 +81,35 @@ def cell(outcomes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-only", action="store_true", help="only fill ExecuTorch's cache")
+    parser.add_argument("--cases", type=int, default=sys.maxsize, help="at most, for each operator")
+    options = parser.parse_args()
     tools = {"Wick": wick_outcome, "ExecuTorch": executorch_outcome}
-    peer_only = parser.parse_args().peer_only
-    if peer_only:
+    if options.peer_only:
         del tools["Wick"]
 
-    columns = [(tool, target) for target in TARGETS for tool in tools]
-    outcomes, groups = {}, {}
+    groups = {}
     for case in suite.all_cases():
-        outcomes[case] = [tools[tool](case, target) for tool, target in columns]
         groups.setdefault(f"`{case.operator}`", []).append(case)
+    groups = {name: cases[: options.cases] for name, cases in groups.items()}
+    # Each operator's first case comes first, so that a run that is cut short covers them all.
+    chosen = [case for rank in zip_longest(*groups.values()) for case in rank if case]
+
+    columns = [(tool, target) for target in TARGETS for tool in tools]
+    outcomes = {}
+    for case in chosen:
+        outcomes[case] = [tools[tool](case, target) for tool, target in columns]
         print(case.name, *outcomes[case], flush=True)
-    if peer_only:
+    if options.peer_only:
         return
 
     rows = []
-    for name, cases in {"**All**": suite.all_cases(), **groups}.items():
+    for name, cases in {"**All**": chosen, **groups}.items():
         by_column = zip(*(outcomes[case] for case in cases), strict=True)
         rows.append([name, len(cases), *map(cell, by_column)])
     headings = [f"{tool}, {target.split('-')[1].upper()}" for tool, target in columns]
     versions = f"ExecuTorch {version('executorch')}, Vela {version('ethos-u-vela')}."
+    if len(chosen) < len(suite.all_cases()):
+        versions += f" With `--cases {options.cases}`: the first cases of each operator."
     table = markdown_table(["Operator", "Cases", *headings], rows)
     replace_section(ROOT / "docs" / "operators.md", "operators", f"{versions}\n\n{table}")
 
