@@ -9,11 +9,12 @@ static bool is_whole_only_in_integers(const wick_node *node) {
   return false;
 }
 
-/* A linear layer waits for `rewrite-conv`. */
+/* A linear layer with a constant weight waits for `rewrite-conv`. */
 static wick_node *expand_composite(wick_builder *b, wick_node *node) {
   bool stays = is_whole_only_in_integers(node)
                    ? wick_is_quantized_target(b->graph->target)
-                   : wick_lowering_of(node->op) || WICK_IS(node, linear) || WICK_IS(node, gather) ||
+                   : wick_lowering_of(node->op) ||
+                         (WICK_IS(node, linear) && WICK_IS(node->in[1], constant)) ||
                          wick_has(node, WICK_IMAGE);
   return node->op->expand && !stays ? node->op->expand(b, node) : NULL;
 }

@@ -27,8 +27,10 @@ static bool stands_apart(const wick_node *node, int axis) {
          (WICK_IS(node, pad) && wick_dim(node, axis) != wick_dim(node->in[0], axis));
 }
 
+/* Whether the operator could do without an axis. A reduction needs one to reduce. */
 static bool is_idle(const wick_node *node, int axis) {
-  return wick_dim(node, axis) * wick_dim(node->in[0], axis) == 1 && !stands_apart(node, axis);
+  return wick_dim(node, axis) * wick_dim(node->in[0], axis) == 1 && !stands_apart(node, axis) &&
+         node->attrs.axes >> axis != 1;
 }
 
 static bool are_alike(const wick_node *node, int axis, int other) {
@@ -86,8 +88,6 @@ static wick_node *merge_alike(wick_builder *b, const wick_node *node) {
     attrs.before.dims[place] += node->attrs.before.dims[axis];
     attrs.after.dims[place] += node->attrs.after.dims[axis];
   }
-  if (reads(node, "axes") && !attrs.axes)
-    return NULL;
   wick_node **operands = WICK_NEW(b->ctx, wick_node *, (size_t)node->in_count);
   for (int i = 0; i < node->in_count; i++) {
     wick_node *x = node->in[i];
