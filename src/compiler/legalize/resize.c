@@ -34,7 +34,8 @@ static stretch plan_stretch(wick_context *ctx, const wick_node *node, int axis) 
   s.phases = s.ratio.unit / common;
   s.stride = s.ratio.step / common;
   /* A depthwise convolution on few channels leaves most of the NPU idle. */
-  bool is_fast = s.phases <= MOST_PHASES && s.phases < s.to && wick_dim(node, 3) >= FEW_CHANNELS &&
+  bool is_fast = s.phases <= MOST_PHASES && 2 * s.phases <= s.to &&
+                 wick_dim(node, 3) >= FEW_CHANNELS &&
                  (s.stride <= WICK_NPU_STRIDE || s.phases == 1);
   if (is_fast || (s.method == NONE && s.phases <= WICK_MOST_PIECES))
     s.method = PHASES;
@@ -98,9 +99,19 @@ static wick_node *blend_by_matrix(wick_builder *b, wick_node *x, int axis, const
   return wick_permute(b, x, wick_inverse_order(order));
 }
 
+/* An NPU's own blend divides by shifting. For any other divisor, it goes through int32. */
+static bool blends_slowly(wick_context *ctx, const wick_target *target, const wick_node *node) {
+  wick_ratio r;
+  for (int axis = 0; axis < 2 && wick_is_npu(target) && node->attrs.bilinear; axis++)
+    if (wick_resize_ratio(ctx, node, axis, &r) && r.unit & (r.unit - 1))
+      return true;
+  return false;
+}
+
 static wick_node *decompose_resize(wick_builder *b, wick_node *node) {
+  const wick_target *target = b->graph->target;
   if (!WICK_IS(node, resize) || !node->attrs.nhwc || wick_size(node) == 0 ||
-      !wick_broken_limit(b->ctx, b->graph->target, node))
+      !(wick_broken_limit(b->ctx, target, node) || blends_slowly(b->ctx, target, node)))
     return NULL;
   stretch s[2] = {plan_stretch(b->ctx, node, 0)};
   s[1] = plan_stretch(b->ctx, node, 1);

@@ -28,13 +28,22 @@ static wick_lowered lower_slice(wick_lowerer *l, const wick_node *node) {
   return (wick_lowered){wick_lower_slice(l, x.tensor, start, node->type.shape), x.quant};
 }
 
+/* The NPU works on two columns at once, so the axes before `axis` become its width. */
 static wick_tosa_tensor *tile(wick_lowerer *l, wick_tosa_tensor *x, int axis, int64_t count) {
+  wick_shape result = x->shape;
+  int64_t outer = wick_elements_between(result, 0, axis);
+  result.dims[axis] *= count;
+  if (wick_is_npu(l->target) && outer > 1) {
+    x = wick_lower_reshape(l, x, WICK_SHAPE(outer, wick_elements(x->shape) / outer));
+    axis = 1;
+  }
   wick_shape times = x->shape, shape = x->shape;
   for (int i = 0; i < times.rank; i++)
     times.dims[i] = i == axis ? count : 1;
   shape.dims[axis] *= count;
-  return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TILE, NULL, x->dtype, shape, x,
-                          wick_tosa_shape(l->tosa, times.dims, times.rank));
+  x = WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TILE, NULL, x->dtype, shape, x,
+                       wick_tosa_shape(l->tosa, times.dims, times.rank));
+  return wick_lower_reshape(l, x, result);
 }
 
 /* Vela makes an operation for each tile, so many are made as tiles of tiles. The last axis comes

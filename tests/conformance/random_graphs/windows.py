@@ -32,7 +32,14 @@ def slides(r, pool=False, dilates=True):
         most = kernel // 2 if pool else reach + 1
         before, after = (r.choice((0, r.randint(0, most), most // 2)) for _ in range(2))
         least = reach if pool else max(reach - before - after, 1)
-        yield least + r.randint(0, r.choice((4, 4, 10)) * stride), kernel, stride, dilation, before, after
+        yield (
+            least + r.randint(0, r.choice((4, 4, 10)) * stride),
+            kernel,
+            stride,
+            dilation,
+            before,
+            after,
+        )
 
 
 def window(axes):
