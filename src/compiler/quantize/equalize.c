@@ -7,9 +7,8 @@
 #include "compiler/quantize/quantizer.h"
 
 enum { STEPS_PER_OCTAVE = 4, MOST_OCTAVES = 24 };
-static const double SPARE_ROOM = 1.25;
-static const double SPARE_FOR_FEW = 8;
-static const double SPREAD_PER_REACH = 3;
+/* Margins for unseen data, as factors. find_room() says what each is for. */
+static const double SPARE_ROOM = 1.25, SPARE_FOR_FEW = 8, SPREAD_PER_REACH = 3;
 
 static bool is_own_constant(const wick_node *x) {
   return WICK_IS(x, constant) && x->users.count == 1 && x->quant.scale == 0;

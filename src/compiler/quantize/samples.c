@@ -46,7 +46,6 @@ static size_t position_of(const wick_compilation *c, wick_share share, size_t in
   return is_held ? (index + 1) * HELD_OUT_ONE_IN - 1 : index + index / (HELD_OUT_ONE_IN - 1);
 }
 
-/* A cast that the model spells out for itself would wrap as well, but no one means that. */
 static bool is_narrowed(const wick_node *node) {
   WICK_EACH(user, node->users)
     if ((WICK_IS(*user, cast) && (*user)->type.dtype == WICK_I32) ||

@@ -9,7 +9,9 @@
 
 #include "base/text.h"
 
-enum { PROBED_RUNG = 7, PRICED_EVERY = 2, FURTHER_TRIES = 8, BLOCKING_SHARE = 8 };
+enum { PROBED_RUNG = 7, FURTHER_TRIES = 8, BLOCKING_SHARE = 8 };
+/* Vela's time grows with the weights, so a model with more than this is priced at fewer rungs. */
+enum { MANY_WEIGHTS = 2 << 20, FINE_STRIDE = 2, COARSE_STRIDE = 6 };
 static const double WORK_FOR_PROBES = 6e10;
 /* Vela fetches a layer's weights while earlier layers run, so bytes cost more than they show. */
 static const double CYCLES_PER_BYTE = 0.01;
@@ -37,6 +39,7 @@ typedef struct searcher {
   WICK_LIST(step) path;
   const wick_choice *start; /* of the path */
   int trials;
+  int stride; /* between the rungs that are priced */
 } searcher;
 
 typedef struct price {
@@ -148,10 +151,11 @@ static void add_rungs(searcher *s, const wick_suspect *suspect, const price *pri
   const wick_node *conv = suspect->conv;
   double cycles[WICK_RUNGS], noise[WICK_RUNGS];
   for (int r = 0; r < WICK_RUNGS; r++) {
-    const price *below = &prices[r / PRICED_EVERY], *above = below + (r % PRICED_EVERY != 0);
+    const price *below = &prices[r / s->stride], *above = below + (r % s->stride != 0);
+    double share = (double)(r % s->stride) / s->stride;
     cycles[r] = CYCLES_PER_BYTE * weight_bytes(conv, r);
     WICK_EACH(user, conv->in[1]->users)
-      cycles[r] += (below->by_node[(*user)->id] + above->by_node[(*user)->id]) / 2;
+      cycles[r] += (1 - share) * below->by_node[(*user)->id] + share * above->by_node[(*user)->id];
     noise[r] = ldexp(suspect->noise * (double)conv->in[1]->users.count, r - PROBED_RUNG);
   }
   for (int from = 0, best = 0; from < WICK_RUNGS - 1; from = best) {
@@ -210,15 +214,15 @@ static void find_path(searcher *s, bool with_widths) {
   wick_tell(s->ctx, WICK_PROGRESS, "rating %zu roundings", suspects.count);
   wick_find_noise(s->ctx, s->pool, graph, s->fitted, suspects, WORK_FOR_PROBES);
 
-  price prices[WICK_RUNGS / PRICED_EVERY + 1];
+  price prices[WICK_RUNGS / FINE_STRIDE + 1];
   wick_choice *choices = copy_choices(s, fit->choices);
-  for (size_t i = 0; i < WICK_COUNT(prices); i++) {
-    wick_tell(s->ctx, WICK_PROGRESS, "pricing weights: %zu of %zu", i + 1, WICK_COUNT(prices));
+  for (int i = 0, count = WICK_RUNGS / s->stride + 1; i < count; i++) {
+    wick_tell(s->ctx, WICK_PROGRESS, "pricing weights: %d of %d", i + 1, count);
     WICK_EACH(suspect, suspects)
       if (suspect->conv)
-        set_rung(choices, suspect->conv, (int)i * PRICED_EVERY);
+        set_rung(choices, suspect->conv, i * s->stride);
     prices[i] = price_of(s, choices);
-    wick_tell(s->ctx, WICK_DETAIL, "all weights at rung %d: %.0f cycles", (int)i * PRICED_EVERY,
+    wick_tell(s->ctx, WICK_DETAIL, "all weights at rung %d: %.0f cycles", i * s->stride,
               prices[i].total);
   }
   WICK_EACH(suspect, suspects)
@@ -316,6 +320,10 @@ wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool,
                                      const wick_exam *fitted, const wick_exam *held_out,
                                      wick_positions *blockers) {
   searcher s = {c, wick_context_child(c->ctx), pool, fit, fitted, held_out, fit->graph->id_limit};
+  int64_t weights = 0;
+  WICK_EACH_NODE(node, fit->graph)
+    weights += wick_needs_weights(node) ? wick_size(node->in[1]) : 0;
+  s.stride = weights > MANY_WEIGHTS ? COARSE_STRIDE : FINE_STRIDE;
   wick_choice *start = copy_choices(&s, fit->choices);
   bool must_widen = !passes(&s, start);
   for (size_t id = 0; id < s.count && must_widen; id++)
@@ -325,7 +333,8 @@ wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool,
     require_enough(&s, start, blockers);
   } else {
     find_path(&s, must_widen);
-    best = turn_back(&s, go_furthest(&s));
+    size_t end = go_furthest(&s);
+    best = s.stride == FINE_STRIDE ? turn_back(&s, end) : walk(&s, end);
   }
   wick_tell(s.ctx, WICK_PROGRESS, "%s", "");
   wick_accuracy accuracy = sit(&s, best, held_out);

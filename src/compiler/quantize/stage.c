@@ -134,7 +134,7 @@ static candidate try_methods(stage *s, wick_methods methods, bool may_fail) {
 
 /* `challenger` wins by `lead` dB or not at all. The loser is destroyed. */
 static candidate better_of(candidate holder, candidate challenger, double lead) {
-  bool wins = challenger.accuracy.sqnr > holder.accuracy.sqnr + lead;
+  bool wins = !holder.accuracy.samples || challenger.accuracy.sqnr > holder.accuracy.sqnr + lead;
   wick_context_destroy((wins ? holder : challenger).fit->ctx);
   return wins ? challenger : holder;
 }
@@ -142,7 +142,7 @@ static candidate better_of(candidate holder, candidate challenger, double lead) 
 static bool has_narrow_norm(const wick_compilation *c) {
   WICK_EACH_NODE(node, c->graph)
     if ((WICK_IS(node, normalize) || WICK_IS(node, rms_normalize)) && wick_is_on_npu(node) &&
-        wick_bits_of(c, node->in[0]) <= 8)
+        wick_bits_of(c, node) <= 8)
       return true;
   return false;
 }
