@@ -36,7 +36,7 @@ struct wick_call {
   wick_context *ctx;
   const char *name, *overload; /* "aten::add", "out" */
   /* In the order of the schema. The kernel also wants its return value, which is not listed: the
-   * one RESULT or SCRATCH again, a list of them if there are several, or else the first argument. */
+   * one RESULT or SCRATCH again, a list of several, or else the first argument. */
   WICK_LIST(wick_arg) args;
 };
 

@@ -115,7 +115,7 @@ wick_node *wick_normalize(wick_builder *b, wick_node *x, wick_axes axes, double 
 typedef struct wick_affine {
   wick_node *gain, *shift;
 } wick_affine;
-wick_affine wick_batch_norm_terms(wick_builder *b, const wick_node *batch_norm);
+wick_affine wick_batch_norm_terms(wick_builder *b, const wick_node *node);
 
 /* Products and images. A NULL bias is zeros. */
 
