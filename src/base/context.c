@@ -11,10 +11,20 @@
 
 /* Under AddressSanitizer every allocation is a block of its own, so that overruns show. */
 #if defined(__SANITIZE_ADDRESS__) || defined(WICK_FUZZING)
+#include <sanitizer/asan_interface.h>
 enum { LARGEST_SHARED = 0 };
 #else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
 enum { LARGEST_SHARED = 4095 };
 #endif
+
+/* A fuzzer has little memory, so that it spends no time on large tensors. */
+#ifdef WICK_FUZZING
+#define LARGEST_BLOCK ((size_t)1 << 20)
+#else
+#define LARGEST_BLOCK (SIZE_MAX / 4)
+#endif
+
 enum { SHARED_BLOCK = 32768, SMALL_ALIGNMENT = 16, BLOCK_ALIGNMENT = 64, FAILURE_LENGTH = 16384 };
 
 typedef struct block {
@@ -76,8 +86,10 @@ static bool told_to_fail(wick_context *ctx) {
   return shared->cancelled || (shared->failing_allocation && --shared->failing_allocation == 0);
 }
 
-void wick_fail_allocation(wick_context *ctx, size_t countdown) {
+size_t wick_fail_allocation(wick_context *ctx, size_t countdown) {
+  size_t left = ctx->channel->failing_allocation;
   ctx->channel->failing_allocation = countdown;
+  return left;
 }
 
 wick_context *wick_context_child(wick_context *parent) {
@@ -120,11 +132,15 @@ static void *new_block(wick_context *ctx, size_t size) {
     return NULL;
   b->previous = ctx->blocks;
   ctx->blocks = b;
-  return (unsigned char *)b + BLOCK_ALIGNMENT - (uintptr_t)b % BLOCK_ALIGNMENT;
+  size_t slack = (uintptr_t)b % BLOCK_ALIGNMENT;
+  unsigned char *start = (unsigned char *)b + BLOCK_ALIGNMENT - slack;
+  ASAN_POISON_MEMORY_REGION(b + 1, BLOCK_ALIGNMENT - slack - sizeof *b);
+  ASAN_POISON_MEMORY_REGION(start + size, slack);
+  return start;
 }
 
 static void *try_alloc(wick_context *ctx, size_t size) {
-  if (told_to_fail(ctx) || size > SIZE_MAX / 4)
+  if (told_to_fail(ctx) || size > LARGEST_BLOCK)
     return NULL;
   if (size > LARGEST_SHARED)
     return new_block(ctx, size);

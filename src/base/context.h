@@ -41,8 +41,9 @@ void wick_context_cancel(wick_context *ctx);
 /* For code that waits, and so allocates nothing. */
 void wick_fail_if_cancelled(wick_context *ctx);
 
-/* For tests: the allocation that is `countdown` from now fails. */
-void wick_fail_allocation(wick_context *ctx, size_t countdown);
+/* For tests: the allocation that is `countdown` from now fails, or none if that is 0. Returns what
+ * was left of the previous countdown. */
+size_t wick_fail_allocation(wick_context *ctx, size_t countdown);
 
 /* Where in the user's model something came from. Any field may be NULL or 0. */
 typedef struct wick_origin {

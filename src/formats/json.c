@@ -1,5 +1,6 @@
 #include "formats/json.h"
 
+#include <errno.h>
 #include <string.h>
 
 static void require_memory(wick_context *ctx, bool succeeded) {
@@ -15,6 +16,35 @@ json_t *wick_json_own(wick_context *ctx, json_t *value) {
   require_memory(ctx, value);
   wick_defer(ctx, release, value);
   return value;
+}
+
+/* No string in the text is longer. */
+static size_t longest_string(wick_bytes text) {
+  size_t longest = 0, start = 0;
+  for (size_t i = 1; i < text.size; i++)
+    if (text.data[i] == '"' && text.data[i - 1] != '\\') {
+      longest = WICK_MAX(longest, i - start);
+      start = i;
+    }
+  return WICK_MAX(longest, text.size - start);
+}
+
+/* Jansson 2.14 ignores a failure to grow its buffer for tokens, and then misreads a string or
+ * aborts. So a long zero comes first, which grows the buffer once and can spare any digit. */
+json_t *wick_json_parse(wick_context *ctx, wick_bytes text, json_error_t *error) {
+  wick_context *scratch = wick_context_child(ctx);
+  size_t start = longest_string(text) + 64, size = start + text.size + 1;
+  char *pair = wick_alloc(scratch, size, 1);
+  memset(pair, '0', start);
+  pair[0] = '[', pair[2] = '.', pair[start - 1] = ',', pair[size - 1] = ']';
+  memcpy(pair + start, text.data, text.size);
+  errno = 0; /* the parser reports most failed allocations as bad syntax */
+  json_t *parsed = json_loadb(pair, size, 0, error);
+  bool is_malformed = !parsed && errno != ENOMEM;
+  wick_context_destroy(scratch);
+  if (is_malformed)
+    return NULL;
+  return json_array_size(wick_json_own(ctx, parsed)) == 2 ? json_array_get(parsed, 1) : NULL;
 }
 
 void wick_json_set(wick_context *ctx, json_t *object, const char *key, json_t *value) {
@@ -42,8 +72,9 @@ json_t *wick_json_add_array(wick_context *ctx, json_t *parent, const char *key) 
 }
 
 json_t *wick_json_string(wick_context *ctx, const char *text) {
+  errno = 0;
   json_t *value = text ? json_string(text) : json_null();
-  if (value)
+  if (value || errno == ENOMEM)
     return value;
   char *plain = wick_duplicate(ctx, text, strlen(text) + 1);
   for (char *c = plain; *c; c++)

@@ -4,10 +4,13 @@
 
 #include <jansson.h>
 
+#include "base/list.h"
 #include "base/tensor.h"
 
 /* Takes the reference. Jansson gives NULL when memory runs out, and this then fails. */
 json_t *wick_json_own(wick_context *ctx, json_t *value);
+/* NULL if the text is not JSON; `error`, unless it is NULL, then says why. */
+json_t *wick_json_parse(wick_context *ctx, wick_bytes text, json_error_t *error);
 /* Each takes the reference to `value`, and fails likewise. */
 void wick_json_set(wick_context *ctx, json_t *object, const char *key, json_t *value);
 void wick_json_push(wick_context *ctx, json_t *array, json_t *value);

@@ -75,11 +75,13 @@ json_t *wick_pt2_document(const wick_pt2_reader *r, const char *name) {
   if (wick_starts_with(text, "\xef\xbb\xbf")) /* a byte-order mark */
     text += 3;
   json_error_t error;
-  json_t *json = json_loads(screen(r, ctx, text), 0, &error);
+  text = screen(r, ctx, text);
+  json_t *json =
+      wick_json_parse(r->scratch, (wick_bytes){(const uint8_t *)text, strlen(text)}, &error);
   wick_context_destroy(ctx);
-  if (!json && json_error_code(&error) != json_error_out_of_memory)
+  if (!json)
     wick_pt2_damaged(r, "'%s' is not JSON (%s)", name, error.text);
-  return wick_json_own(r->scratch, json);
+  return json;
 }
 
 json_t *wick_pt2_field(const wick_pt2_reader *r, const json_t *object, const char *key,

@@ -173,9 +173,8 @@ static wick_strings get_flags(const decoder *d, const json_t *array) {
 
 wick_pte_metadata wick_metadata_decode(wick_context *ctx, const char *file_name, wick_bytes json) {
   const decoder *d = &(decoder){ctx, file_name};
-  json_t *root = json_loadb((const char *)json.data, json.size, 0, NULL);
+  json_t *root = wick_json_parse(ctx, json, NULL);
   require(d, root);
-  wick_json_own(ctx, root);
   if (get_integer(root, "version") > WICK_METADATA_VERSION)
     wick_fail(ctx, WICK_UNSUPPORTED, "%s was compiled by a later Wick; update this one", file_name);
   wick_pte_metadata metadata = {
