@@ -7,6 +7,8 @@
 
 /* No tensor may have more elements, so that sizes in bytes never overflow. */
 #define WICK_MAX_ELEMENTS INT32_MAX
+/* Of a tensor in a model, and of those that are needed at once: no program could hold more. */
+#define WICK_MAX_TENSOR_BYTES ((size_t)INT32_MAX)
 
 /* Also serves for other short lists with an entry per axis: permutations, strides, padding. */
 typedef struct wick_shape {

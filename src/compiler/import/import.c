@@ -138,6 +138,7 @@ wick_graph *wick_import(wick_context *ctx, const wick_pt2 *model, wick_strings i
   wick_require_inference(scratch, model);
   const wick_import_plan *plan = wick_plan_import(scratch, model);
   wick_fix_input_shapes(&importer, input_shapes);
+  wick_require_modest_constants(&importer, plan);
 
   wick_graph *graph = wick_graph_new(ctx);
   wick_builder b = wick_builder_at_end(graph);

@@ -96,6 +96,9 @@ const wick_aten_op *wick_positioned_by_data(wick_aten_call *call, const char *na
 /* strided.c: operators that address memory itself. */
 extern const wick_aten_op wick_strided_family[];
 
+/* constant_budget.c: fails if the values that depend on no input would take too much memory. */
+void wick_require_modest_constants(wick_importer *importer, const wick_import_plan *plan);
+
 /* input_shapes.c: gives `symbols` their values, or fails and says what to pass. */
 void wick_fix_input_shapes(wick_importer *importer, wick_strings input_shapes);
 

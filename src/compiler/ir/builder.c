@@ -48,6 +48,10 @@ wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *oper
   node->type = op->infer(b->ctx, node);
   wick_require(b->ctx, node, wick_shape_is_valid(node->type.shape),
                "a result of at most 8 axes and 2^31 - 1 elements");
+  if (wick_type_bytes(node->type) > WICK_MAX_TENSOR_BYTES)
+    wick_fail_at(b->ctx, node->origin, WICK_UNSUPPORTED,
+                 "a tensor of %s is past the limit of 2 GiB; export the model with smaller shapes",
+                 wick_type_text(b->ctx, node->type));
 
   wick_link(b->graph, node, b->position);
   if (WICK_IS(node, input))

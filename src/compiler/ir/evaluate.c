@@ -106,6 +106,11 @@ static void plan_memory(wick_evaluator *e) {
     s->offset = e->arena_size;
     e->arena_size += (s->size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
   }
+  if (e->arena_size > WICK_MAX_TENSOR_BYTES)
+    wick_fail(e->ctx, WICK_UNSUPPORTED,
+              "running the model in float takes %zu MiB, past the limit of 2 GiB; export it with "
+              "smaller shapes",
+              e->arena_size >> 20);
   for (size_t id = 0; id < graph->id_limit; id++)
     chosen[id] = slots.items[chosen[id]].offset;
   e->offsets = chosen;
