@@ -77,7 +77,7 @@ wick_bytes wick_read_file(wick_context *ctx, const char *path) {
   return (wick_bytes){data, size};
 }
 
-/* The helpers of wick_write_file() return 0 or an errno value, and never unwind. */
+/* The helpers of wick_write_files() return 0 or an errno value, and never unwind. */
 
 static int write_all(int descriptor, wick_bytes bytes) {
   for (size_t done = 0; done < bytes.size;) {
@@ -116,20 +116,60 @@ static int write_draft(const char *folder, const char *draft, wick_bytes bytes) 
   return write_and_close(open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), bytes);
 }
 
-static int replace(const char *folder, const char *target, wick_bytes bytes) {
+typedef struct replacement {
+  const char *path, *target, *folder;
+  wick_bytes bytes;
   char draft[PATH_MAX + 64];
+} replacement;
+
+static int prepare(replacement *r, size_t index) {
   int error = EEXIST;
   for (int attempt = 0; error == EEXIST && attempt < 1000; attempt++) {
-    snprintf(draft, sizeof draft, "%s/.wick-%ld-%d", folder, (long)getpid(), attempt);
-    error = write_draft(folder, draft, bytes);
+    snprintf(r->draft, sizeof r->draft, "%s/.wick-%ld-%zu-%d", r->folder, (long)getpid(), index,
+             attempt);
+    error = write_draft(r->folder, r->draft, r->bytes);
   }
   struct stat old;
-  if (!error && stat(target, &old) == 0)
-    chmod(draft, old.st_mode & 0777);
-  if (!error && rename(draft, target) != 0)
-    error = errno;
+  if (!error && stat(r->target, &old) == 0)
+    chmod(r->draft, old.st_mode & 0777);
   if (error && error != EEXIST)
-    unlink(draft);
+    unlink(r->draft);
+  return error;
+}
+
+/* No file is replaced until all the drafts are written. Stores the path that fails. */
+static int replace_all(replacement *files, size_t count, const char **culprit) {
+  int error = 0;
+  size_t drafts = 0;
+  while (drafts < count && !error) {
+    *culprit = files[drafts].path;
+    error = prepare(&files[drafts], drafts);
+    drafts += !error;
+  }
+  for (size_t i = 0; i < drafts; i++) {
+    if (!error && rename(files[i].draft, files[i].target) != 0) {
+      error = errno;
+      *culprit = files[i].path;
+    }
+    if (error)
+      unlink(files[i].draft);
+  }
+  return error;
+}
+
+/* An interrupt waits until each draft is renamed or removed. */
+static int replace_undisturbed(replacement *files, size_t count, const char **culprit) {
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, &before);
+  int error = replace_all(files, count, culprit);
+  if (error == EFBIG && sigpending(&all) == 0 && sigismember(&all, SIGXFSZ)) {
+    int taken; /* it would end the process before the failure is reported */
+    sigemptyset(&all);
+    sigaddset(&all, SIGXFSZ);
+    sigwait(&all, &taken);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
   return error;
 }
 
@@ -158,32 +198,38 @@ void wick_check_writable(wick_context *ctx, const char *path) {
     fail_to_write(ctx, path, errno);
 }
 
-void wick_write_file(wick_context *ctx, const char *path, wick_bytes bytes) {
-  wick_check_writable(ctx, path);
-  int error;
-  if (is_device_or_pipe(path)) {
-    error = write_and_close(open(path, O_WRONLY | O_CLOEXEC), bytes);
-  } else {
-    const char *target = resolve(ctx, path), *folder = folder_of(ctx, target);
-    sigset_t all, before; /* an interrupt waits until the draft is renamed or removed */
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    error = replace(folder, target, bytes);
-    if (error == EFBIG && sigpending(&all) == 0 && sigismember(&all, SIGXFSZ)) {
-      int taken; /* it would end the process before the failure is reported */
-      sigemptyset(&all);
-      sigaddset(&all, SIGXFSZ);
-      sigwait(&all, &taken);
+void wick_write_files(wick_context *ctx, const wick_new_file *files, size_t count) {
+  wick_context *scratch = wick_context_child(ctx);
+  replacement *replacements = WICK_NEW(scratch, replacement, count), *next = replacements;
+  for (const wick_new_file *file = files; file < files + count; file++) {
+    wick_check_writable(scratch, file->path);
+    if (is_device_or_pipe(file->path)) {
+      int error = write_and_close(open(file->path, O_WRONLY | O_CLOEXEC), file->bytes);
+      if (error)
+        fail_to_write(ctx, file->path, error);
+    } else {
+      const char *target = resolve(scratch, file->path);
+      *next++ = (replacement){file->path, target, folder_of(scratch, target), file->bytes};
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
   }
+  const char *culprit = NULL;
+  int error = replace_undisturbed(replacements, (size_t)(next - replacements), &culprit);
+  wick_context_destroy(scratch);
   if (error)
-    fail_to_write(ctx, path, error);
+    fail_to_write(ctx, culprit, error);
+}
+
+void wick_write_file(wick_context *ctx, const char *path, wick_bytes bytes) {
+  wick_write_files(ctx, &(wick_new_file){path, bytes}, 1);
 }
 
 bool wick_is_folder(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static void remove_if_empty(void *folder) {
+  rmdir(folder);
 }
 
 void wick_make_folder(wick_context *ctx, const char *path) {
@@ -192,7 +238,9 @@ void wick_make_folder(wick_context *ctx, const char *path) {
       continue;
     const char *prefix = wick_substring(ctx, path, end);
     int error = mkdir(prefix, 0777) == 0 ? 0 : errno;
-    if (error && !wick_is_folder(prefix))
+    if (!error)
+      wick_defer(ctx, remove_if_empty, (void *)prefix);
+    else if (!wick_is_folder(prefix))
       fail_to_write(ctx, path, error);
   }
 }

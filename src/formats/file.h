@@ -17,13 +17,21 @@ wick_bytes wick_read_file(wick_context *ctx, const char *path);
 /* All or nothing: after a failure or an interrupt the old file is intact and no other is left.
  * A device or a pipe is written directly. */
 void wick_write_file(wick_context *ctx, const char *path, wick_bytes bytes);
+
+typedef struct wick_new_file {
+  const char *path;
+  wick_bytes bytes;
+} wick_new_file;
+
+/* For files that belong together: if the disk fills up, none of them is replaced. */
+void wick_write_files(wick_context *ctx, const wick_new_file *files, size_t count);
 /* Fails now if wick_write_file() is bound to, so that no long computation is wasted. */
 void wick_check_writable(wick_context *ctx, const char *path);
 
 typedef WICK_LIST(const char *) wick_paths;
 
 bool wick_is_folder(const char *path);
-/* With any missing parents. */
+/* With any missing parents. Those that are still empty when `ctx` is destroyed go again. */
 void wick_make_folder(wick_context *ctx, const char *path);
 /* The paths of all entries whose names do not start with a dot, in byte order. */
 wick_paths wick_list_folder(wick_context *ctx, const char *path);

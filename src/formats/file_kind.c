@@ -9,6 +9,8 @@
 
 #define EXPORT "torch.export.save(torch.export.export(model.eval(), example_inputs), 'model.pt2')"
 
+enum { HEAD_BYTES = 512 };
+
 static const struct {
   const char *what;
   const char *cure;       /* whatever was wanted */
@@ -133,7 +135,7 @@ wick_file_kind wick_file_kind_of(wick_context *ctx, const char *path) {
   if (wick_is_folder(path))
     return WICK_FILE_FOLDER;
   wick_context *scratch = wick_context_child(ctx);
-  char head[512] = {0};
+  char head[HEAD_BYTES] = {0};
   size_t size = fread(head, 1, sizeof head - 1, wick_open_file(scratch, path));
   wick_file_kind kind = kind_of_head(head, size, path);
   if (kind == WICK_FILE_BROKEN_ZIP)
@@ -158,4 +160,12 @@ void wick_refuse_file(wick_context *ctx, const char *path, wick_file_kind wanted
 void wick_require_file(wick_context *ctx, const char *path, wick_file_kind wanted) {
   if (wick_file_kind_of(ctx, path) != wanted)
     wick_refuse_file(ctx, path, wanted);
+}
+
+void wick_refuse_placeholder(wick_context *ctx, const char *path, wick_bytes text) {
+  char head[HEAD_BYTES] = {0};
+  size_t size = WICK_MIN(text.size, sizeof head - 1);
+  wick_file_kind kind = kind_of_head(memcpy(head, text.data, size), size, path);
+  if (kind == WICK_FILE_LFS_POINTER || kind == WICK_FILE_WEB_PAGE)
+    wick_fail(ctx, WICK_BAD_INPUT, "'%s' is %s; %s", path, kinds[kind].what, kinds[kind].cure);
 }

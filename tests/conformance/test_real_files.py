@@ -1,18 +1,16 @@
 """Models and data as users really have them: the same result as the clean file, or clear advice."""
 
 import copy
-import resource
 import shutil
-import subprocess
 import zipfile
 
 import numpy as np
 import pytest
 import torch
-from harness.cli import compile_model, wick
+from harness.cli import capped, compile_model, wick
 from harness.metrics import assert_close, assert_identical
 from harness.model import Model, export, load_outputs
-from harness.paths import ROOT, WICK, shared
+from harness.paths import ROOT, shared
 from PIL import Image
 from torch import nn
 from torchvision import transforms
@@ -101,16 +99,6 @@ def test_other_kinds_of_model_are_named(tmp_path):
     ):
         message = wick("compile", path, "--target", "cpu", "-o", tmp_path / "x", status=1).stderr
         assert cause in message and cure in message
-
-
-def capped(*arguments, mebibytes):
-    """Runs wick in that much address space and five seconds of processor time."""
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (mebibytes << 20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
-
-    return subprocess.run([WICK, *arguments], preexec_fn=limit, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(

@@ -205,10 +205,14 @@ static const char *existing_text(const wick_bundle_plan *plan, const char *name)
   return access(path, F_OK) == 0 ? (const char *)wick_read_file(plan->ctx, path).data : NULL;
 }
 
-static void write_source(const wick_bundle_plan *plan, wick_source file) {
-  const char *path = in_folder(plan, file.path);
-  wick_make_folder(plan->ctx, wick_substring(plan->ctx, path, wick_base_name(path) - path - 1));
-  wick_write_file(plan->ctx, path, (wick_bytes){(const uint8_t *)file.text, strlen(file.text)});
+static void write_sources(const wick_bundle_plan *plan, wick_sources sources) {
+  wick_new_file *files = WICK_NEW(plan->ctx, wick_new_file, sources.count);
+  for (size_t i = 0; i < sources.count; i++) {
+    const char *path = in_folder(plan, sources.items[i].path), *text = sources.items[i].text;
+    wick_make_folder(plan->ctx, wick_substring(plan->ctx, path, wick_base_name(path) - path - 1));
+    files[i] = (wick_new_file){path, {(const uint8_t *)text, strlen(text)}};
+  }
+  wick_write_files(plan->ctx, files, sources.count);
 }
 
 static const char *summarize(const wick_bundle_plan *plan) {
@@ -236,8 +240,8 @@ const char *wick_write_bundle(wick_context *ctx, const char *path,
   if (!options->folder || !*options->folder)
     wick_fail(ctx, WICK_BAD_OPTION, "a bundle needs a folder; give one with -o");
   wick_bundle_plan plan = make_plan(ctx, path, options);
-  wick_sources runtime = gather_runtime(&plan);
-  wick_source generated[3] = {{"CMakeLists.txt", build_file(&plan, runtime)}};
+  wick_sources sources = gather_runtime(&plan);
+  wick_source generated[3] = {{"CMakeLists.txt", build_file(&plan, sources)}};
   generated[1] = (wick_source){wick_format(ctx, "%s.h", plan.name), wick_bundle_header(&plan)};
   generated[2] = (wick_source){wick_format(ctx, "%s.c", plan.name), wick_bundle_code(&plan)};
   for (size_t i = 0; i < WICK_COUNT(generated); i++) {
@@ -245,18 +249,16 @@ const char *wick_write_bundle(wick_context *ctx, const char *path,
     if (old && !strstr(old, WICK_BUNDLE_NOTICE))
       wick_fail(ctx, WICK_IO_ERROR, "%s is not from a bundle; give the bundle a folder of its own",
                 in_folder(&plan, generated[i].path));
+    WICK_PUSH(ctx, &sources, generated[i]);
   }
 
-  WICK_EACH(file, runtime)
-    write_source(&plan, *file);
-  for (size_t i = 0; i < WICK_COUNT(generated); i++)
-    write_source(&plan, generated[i]);
   wick_source example = {"main.c", fill_template(&plan, "firmware/main.c.in")};
   const char *old = existing_text(&plan, example.path);
   if (!old)
-    write_source(&plan, example);
+    WICK_PUSH(ctx, &sources, example);
   else if (!wick_same(old, example.text))
     wick_tell(ctx, WICK_WARNING, "%s has been changed, so it is kept; delete it for a new one",
               in_folder(&plan, example.path));
+  write_sources(&plan, sources);
   return summarize(&plan);
 }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "compiler/targets/vela_worker.h"
 #include "formats/file.h"
+#include "formats/file_kind.h"
 
 enum { MOST_PARALLEL = 64, LARGEST_CONFIG = 1 << 20 };
 
@@ -37,6 +38,7 @@ static const char *read_config(wick_context *ctx, const char *path) {
   if (!path || (wick_same(path, WICK_ARM_VELA_CONFIG) && access(path, F_OK) != 0))
     return NULL;
   wick_bytes file = wick_read_file(ctx, path);
+  wick_refuse_placeholder(ctx, path, file);
   if (file.size > LARGEST_CONFIG)
     wick_fail(ctx, WICK_BAD_INPUT, "'%s' is over 1 MiB; --vela-config takes a board's .ini", path);
   size_t step = file.size >= 2 && file.data[0] + file.data[1] == 0xfe + 0xff ? 2 : 1;

@@ -84,12 +84,16 @@ static picture decode(wick_context *ctx, const char *path, int channels) {
   FILE *file = wick_open_file(ctx, path);
   picture image = {.channels = channels};
   int stored_channels;
-  if (stbi_info_from_file(file, &image.width, &image.height, &stored_channels) &&
-      (int64_t)image.width * image.height > (int64_t)MAX_MEGAPIXELS * 1000000)
+  bool is_huge = stbi_info_from_file(file, &image.width, &image.height, &stored_channels) &&
+                 (int64_t)image.width * image.height > (int64_t)MAX_MEGAPIXELS * 1000000;
+  if (!is_huge)
+    image.bytes = stbi_load_from_file(file, &image.width, &image.height, &stored_channels,
+                                      WICK_MAX(channels, 3));
+  if (is_huge || (!image.bytes && wick_same(stbi_failure_reason(), "too large")))
     wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of %d megapixels; scale it down", path,
               MAX_MEGAPIXELS);
-  image.bytes = stbi_load_from_file(file, &image.width, &image.height, &stored_channels,
-                                    WICK_MAX(channels, 3));
+  if (!image.bytes && wick_same(stbi_failure_reason(), "outofmem"))
+    wick_fail(ctx, WICK_NO_MEMORY, "out of memory");
   if (!image.bytes)
     wick_fail(ctx, WICK_BAD_INPUT, "cannot decode '%s' (%s); save it again as PNG or JPEG", path,
               stbi_failure_reason());

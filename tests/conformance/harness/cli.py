@@ -1,6 +1,7 @@
 """Running the `wick` program."""
 
 import json
+import resource
 import shlex
 import subprocess
 from dataclasses import dataclass
@@ -70,3 +71,13 @@ def compile_model(model, target, folder, *options):
     files = ("-o", program, "--report", report, "--keep", folder / "keep")
     process = wick("compile", model.path, "--target", target, *options, *files)
     return Program(program, json.loads(report.read_text()), process.stderr)
+
+
+def capped(*arguments, mebibytes):
+    """Runs wick in that much address space and five seconds of processor time."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (mebibytes << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+    return subprocess.run([WICK, *arguments], preexec_fn=limit, capture_output=True, text=True)
