@@ -5,6 +5,7 @@ set(WICK_TOOLS "$ENV{HOME}/.cache/wick" CACHE PATH "Where scripts/setup installs
 option(WICK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WICK_TESTS "Build the tests" OFF)
 option(WICK_WERROR "Treat warnings as errors" ON)
+option(WICK_FUZZ "Instrument everything for libFuzzer; needs Clang and WICK_SANITIZE" OFF)
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -25,6 +26,15 @@ if(WICK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(WICK_FUZZ)
+  # The checks left out slow the build, and AddressSanitizer finds the same faults.
+  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=null,object-size)
+  # These large loops have no branches for a fuzzer to learn from.
+  file(GLOB simd_variants src/simulator/kernels/variants/*.c)
+  set_source_files_properties(${simd_variants} PROPERTIES
+                              COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link,undefined)
+  add_compile_definitions(WICK_FUZZING)
 endif()
 
 find_package(Threads REQUIRED)
@@ -107,6 +117,9 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/tests/conformance)
   target_link_libraries(run_tosa PRIVATE wick_simulator)
 endif()
 
+if(WICK_FUZZ OR WICK_TESTS)
+  add_subdirectory(tests/fuzz EXCLUDE_FROM_ALL)
+endif()
 if(WICK_TESTS)
   enable_testing()
   add_subdirectory(tests)

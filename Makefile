@@ -5,10 +5,11 @@ JOBS ?= $(shell nproc)
 ORACLES = "$(WICK_TOOLS)/oracles/bin/python"
 DIST ?= dist
 SEEDS ?= 0:2000
+FUZZ ?= 600
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build wheel demo test conformance sweep operator-table bench scaling host-speed emulator-speed lint format clean
+.PHONY: build wheel demo test conformance fuzz sweep operator-table bench scaling host-speed emulator-speed lint format clean
 
 build:
 	@scripts/setup build
@@ -36,6 +37,12 @@ conformance: build
 	@scripts/setup firmware install oracles wheel test
 	@cmake --build build --target run-vela-output guard-tosa
 	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
+
+fuzz: build
+	@scripts/setup fuzz
+	@$(CONFIGURE) -B build/fuzz -DCMAKE_C_COMPILER=clang -DWICK_FUZZ=ON -DWICK_SANITIZE=ON >/dev/null
+	@cmake --build build/fuzz -j $(JOBS) --target fuzzers
+	tests/fuzz/run build/fuzz $(FUZZ)
 
 sweep: build
 	@scripts/setup oracles

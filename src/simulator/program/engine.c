@@ -10,7 +10,11 @@
 #include "simulator/tosa/executor.h"
 
 /* Far more than a model for a microcontroller needs, and soon reached by a loop without end. */
+#ifdef WICK_FUZZING
+enum { LOOP_LIMIT = 16 };
+#else
 enum { LOOP_LIMIT = 1 << 20 };
+#endif
 /* Beyond this, a file's checksum is tested before memory is set aside on its word. */
 enum { TRUSTED_BYTES = 64 << 20 };
 

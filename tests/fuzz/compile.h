@@ -1,0 +1,10 @@
+#ifndef WICK_TESTS_FUZZ_COMPILE_H
+#define WICK_TESTS_FUZZ_COMPILE_H
+
+#include "base/context.h"
+
+/* Compiles a model for one of the targets that need no Vela, picked by `choice`. The compiler may
+ * refuse the model, but the runtime has to accept what it emits. */
+void fuzz_compile(wick_context *ctx, const char *path, size_t choice);
+
+#endif
