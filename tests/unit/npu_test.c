@@ -232,6 +232,18 @@ static void the_disassembly_names_fields_and_shows_damage(wick_context *ctx) {
                       "0x000018  STOP\n");
 }
 
+static void a_convolution_has_no_table_from_uint8_to_int8(wick_context *ctx) {
+  enum { FROM_UINT8 = 2 << 12 };
+  npu_stream s = start(ctx);
+  load_table(&s, 256);
+  put_command(&s, NPU_DMA_WAIT, 0);
+  put_command(&s, NPU_ACTIVATION, FIRST_TABLE | FROM_UINT8);
+  put_command(&s, NPU_ACTIVATION_MIN, 0);
+  set_filter(&s, 1, 1 << 30, 30);
+  put_command(&s, NPU_CONV, 0);
+  expect_sound(&s);
+}
+
 /* One with each kind of operation. */
 static npu_stream varied_stream(wick_context *ctx) {
   npu_stream s = start(ctx);
@@ -330,6 +342,7 @@ int main(void) {
       TEST_FAILS(a_u85_stream_points_to_tosa, "for ethos-u85-256; to run the same partitions on "
                                               "this computer, compile with --delegate tosa"),
       TEST(the_disassembly_names_fields_and_shows_damage),
+      TEST_FAILS(a_convolution_has_no_table_from_uint8_to_int8, "between int8 and uint8"),
       TEST(damage_is_refused_or_harmless),
       TEST(each_allocation_may_fail),
   };

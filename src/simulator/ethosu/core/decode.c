@@ -340,6 +340,10 @@ static void decode_convolution(decoder *d, wick_npu_operation *op) {
   decode_window(d, op);
   if (has_global_scale(d))
     wick_npu_unsupported(d->loader, "a convolution with a global scale");
+  /* The index into the table waits in the OFM, so it has to be of that type. */
+  if (op->activation.table_kind == WICK_NPU_TABLE_8 &&
+      op->activation.first_entry != least_of(op->ofm.type))
+    wick_npu_unsupported(d->loader, "a convolution with a table between int8 and uint8");
   if (field(d, NPU_KERNEL_STRIDE, 5, 1))
     wick_npu_unsupported(d->loader, "a kernel decomposed into 4x4 parts");
   if (value_of(d, NPU_ACC_FORMAT) > ACC_40)
