@@ -47,7 +47,7 @@ fuzz: build
 sweep: build
 	@scripts/setup oracles
 	$(ORACLES) -m pytest -n $(JOBS) --thorough --seeds $(SEEDS) \
-	  $(patsubst %,tests/conformance/test_%.py,random_graphs operators models networks)
+	  $(patsubst %,tests/conformance/test_%.py,random_graphs limits operators models networks)
 
 operator-table: build
 	@scripts/setup oracles

@@ -39,7 +39,7 @@ LARGE = (
 
 
 def pytest_generate_tests(metafunc):
-    """A seed is a dozen operators, so CI takes every fourth."""
+    """A seed is 14 operators, so CI takes every fourth."""
     if "seed" in metafunc.fixturenames:
         first, _, end = metafunc.config.getoption("seeds").partition(":")
         seeds = range(int(first), int(end or int(first) + 1))

@@ -5,6 +5,7 @@
 enum {
   FEW_PIECES = 16, /* are faster than a GATHER */
   LONG_RUN = 4,    /* is worth a flip or a broadcast, which is one more copy */
+  FEW_GROUPS = 4,
   LONGEST_PERIOD = 64,
   LARGEST_SHUFFLE = 1 << 18,
 };
@@ -177,6 +178,23 @@ static wick_node *legalize_gather(wick_builder *b, const wick_node *node) {
   return wick_reshape(b, wick_take(b, wick_flatten(b, x), positions, 0), shape);
 }
 
+/* A U85 transposes into a short last axis, as ShuffleNet does, slower than it applies a matrix. */
+static wick_node *legalize_permute(wick_builder *b, const wick_node *node) {
+  wick_shape shape = node->in[0]->type.shape, order = node->attrs.order;
+  wick_merge_moved_axes(&shape, &order, WICK_MAX_ELEMENTS);
+  if (b->graph->target->family != WICK_FAMILY_U85 || !wick_shape_equal(order, WICK_SHAPE(0, 2, 1)))
+    return NULL;
+  int64_t groups = shape.dims[1], channels = groups * shape.dims[2];
+  if (groups > FEW_GROUPS || channels > b->graph->target->macs || shape.dims[0] < channels / groups)
+    return NULL;
+  int32_t *sources = WICK_NEW(b->ctx, int32_t, (size_t)channels);
+  for (int64_t i = 0; i < channels; i++)
+    sources[i] = (int32_t)(i % groups * shape.dims[2] + i / groups);
+  wick_node *rows = wick_reshape(b, node->in[0], WICK_SHAPE(shape.dims[0], channels));
+  rows = shuffle_channels(b, rows, (index_list){sources, channels}, 1);
+  return rows ? wick_reshape(b, rows, node->type.shape) : NULL;
+}
+
 static wick_node *legalize_flip(wick_builder *b, const wick_node *node) {
   int64_t length = wick_dim(node, node->attrs.axis);
   if (can_flip(b->graph->target, node) || length > WICK_MOST_PIECES)
@@ -191,11 +209,12 @@ static wick_node *legalize_movement(wick_builder *b, wick_node *node) {
     return NULL;
   if (WICK_IS(node, slice) && a->step > 1)
     return wick_cut_runs(b, node->in[0], a->axis, (wick_runs){a->start, a->length, a->step, 1});
-  return WICK_IS(node, take)     ? legalize_take(b, node)
-         : WICK_IS(node, put)    ? legalize_put(b, node)
-         : WICK_IS(node, gather) ? legalize_gather(b, node)
-         : WICK_IS(node, flip)   ? legalize_flip(b, node)
-                                 : NULL;
+  return WICK_IS(node, take)      ? legalize_take(b, node)
+         : WICK_IS(node, put)     ? legalize_put(b, node)
+         : WICK_IS(node, gather)  ? legalize_gather(b, node)
+         : WICK_IS(node, permute) ? legalize_permute(b, node)
+         : WICK_IS(node, flip)    ? legalize_flip(b, node)
+                                  : NULL;
 }
 
 const wick_pass wick_pass_legalize_movement = {

@@ -2,6 +2,7 @@
 #include "compiler/ir/evaluate.h"
 #include "compiler/ops/ops.h"
 #include "compiler/passes/pass.h"
+#include "compiler/passes/shapes.h"
 
 static wick_node *behind_reshape(wick_node *x) {
   return WICK_IS(x, reshape) ? x->in[0] : x;
@@ -38,13 +39,35 @@ static wick_node *shuffle_of(wick_builder *b, const wick_node *permute, int64_t 
   return wick_constant(b, shuffle);
 }
 
+/* The order that moves only the axes from `first` on, into the sequence that `order` gives them. */
+static wick_shape among_last(wick_shape order, int first) {
+  wick_shape inner = wick_identity_order(order.rank);
+  for (int i = 0, place = first; i < order.rank; i++)
+    if (order.dims[i] >= first)
+      inner.dims[place++] = order.dims[i];
+  return inner;
+}
+
+/* Only the last step of a permute, in which the axes of the channels find their order, is
+ * absorbed. For a pixel unshuffle, what is left moves whole runs of channels. */
 static wick_node *absorb_before(wick_builder *b, const wick_node *layer) {
   const wick_node *permute = behind_reshape(layer->in[0]);
-  wick_node *places =
-      WICK_IS(permute, permute) ? shuffle_of(b, permute, wick_dim(layer->in[0], 3), true) : NULL;
-  if (!places)
+  if (!WICK_IS(permute, permute) || wick_size(permute) == 0)
     return NULL;
-  wick_node *x = wick_reshape(b, permute->in[0], layer->in[0]->type.shape);
+  wick_shape shape = permute->type.shape, back = wick_inverse_order(permute->attrs.order);
+  int64_t channels = wick_dim(layer->in[0], 3);
+  int first = 0;
+  while (channels % wick_elements_between(shape, first, shape.rank) != 0)
+    first++;
+  wick_shape undo = among_last(back, first);
+  /* Where others read the whole permute, a part of it would be one more. */
+  bool is_whole = wick_orders_agree(shape, undo, back);
+  if (wick_orders_agree(shape, undo, wick_identity_order(shape.rank)) ||
+      !(is_whole || (wick_only_user(permute) && wick_only_user(layer->in[0]))))
+    return NULL;
+  wick_node *x = wick_permute(b, permute->in[0], wick_permuted(permute->attrs.order, undo));
+  wick_node *places = shuffle_of(b, wick_permute(b, x, wick_inverse_order(undo)), channels, true);
+  x = wick_reshape(b, x, layer->in[0]->type.shape);
   wick_node *weight = wick_fold(b, wick_take(b, layer->in[1], places, 1));
   return wick_rebuild(b, layer, (wick_node *[]){x, weight, layer->in[2]}, NULL);
 }
@@ -65,11 +88,31 @@ static wick_node *shuffle_outputs(wick_builder *b, const wick_node *x, const wic
   return wick_rebuild(b, x, (wick_node *[]){x->in[0], weight, bias}, NULL);
 }
 
+/* A pixel shuffle moves pixels too, but far faster once the channels are in their final order. */
+static wick_node *absorb_inner_part(wick_builder *b, const wick_node *node) {
+  wick_node *x = node->in[0];
+  wick_shape order = node->attrs.order;
+  for (int first = 1; first < order.rank - 1; first++) {
+    wick_shape inner = among_last(order, first);
+    if (wick_orders_agree(x->type.shape, inner, wick_identity_order(order.rank)))
+      break;
+    wick_node part = *node;
+    part.attrs.order = inner;
+    wick_node *shuffled = shuffle_outputs(b, x, &part);
+    if (shuffled)
+      return wick_permute(b, wick_reshape(b, shuffled, wick_permuted(x->type.shape, inner)),
+                          wick_permuted(wick_inverse_order(inner), order));
+  }
+  return NULL;
+}
+
 static wick_node *absorb_permute(wick_builder *b, wick_node *node) {
   if (is_dense_layer(node))
     return absorb_before(b, node);
-  wick_node *shuffled = WICK_IS(node, permute) ? shuffle_outputs(b, node->in[0], node) : NULL;
-  return shuffled ? wick_reshape(b, shuffled, node->type.shape) : NULL;
+  if (!WICK_IS(node, permute))
+    return NULL;
+  wick_node *shuffled = shuffle_outputs(b, node->in[0], node);
+  return shuffled ? wick_reshape(b, shuffled, node->type.shape) : absorb_inner_part(b, node);
 }
 
 const wick_pass wick_pass_absorb_permutes = {

@@ -42,9 +42,11 @@ static wick_shape wanted_of_operand(const wick_node *node, wick_shape wanted, co
     return wanted;
   if (WICK_IS(node, permute))
     return wick_permuted(node->attrs.order, wanted);
-  if (WICK_IS(node, reshape) && wick_reshape_order(wanted, node->type.shape, x->type.shape, &order))
-    return order;
-  return plain_order(x);
+  if (!WICK_IS(node, reshape))
+    return plain_order(x);
+  wanted = wick_order_by_runs(wanted, node->type.shape, x->type.shape);
+  return wick_reshape_order(wanted, node->type.shape, x->type.shape, &order) ? order
+                                                                             : plain_order(x);
 }
 
 /* A value's first consumer decides. A write-back wants the order of its state, which is known only
@@ -154,8 +156,12 @@ static void rename_view(chooser *c, const wick_node *node) {
       add_version(c, node, wick_permuted(wick_inverse_order(node->attrs.order), v->order), v->node);
     else if (wick_reshape_order(v->order, x->type.shape, node->type.shape, &order))
       add_version(c, node, order, v->node);
-  if (c->values[node->id].versions.count == 0)
-    add_version(c, node, plain_order(node), in_order(c, x, plain_order(x)));
+  if (c->values[node->id].versions.count > 0)
+    return;
+  /* The transpose that this reshape needs may as well give the order that is wanted of it. */
+  wick_shape needed = wanted_of_operand(node, c->values[node->id].wanted, x);
+  wick_reshape_order(needed, x->type.shape, node->type.shape, &order);
+  add_version(c, node, order, in_order(c, x, needed));
 }
 
 /* A view that is about to be transposed is transposed at its source, where others can share it. */

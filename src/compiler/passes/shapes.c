@@ -74,3 +74,17 @@ bool wick_reshape_order(wick_shape order, wick_shape from, wick_shape to, wick_s
   }
   return true;
 }
+
+wick_shape wick_order_by_runs(wick_shape order, wick_shape from, wick_shape to) {
+  wick_axis_runs runs = wick_match_runs(from, to);
+  wick_shape result = {0};
+  for (int i = 0; i < order.rank; i++) {
+    int run = runs.from[order.dims[i]], later = i + 1;
+    while (later < order.rank && runs.from[order.dims[later]] != run)
+      later++;
+    for (int axis = 0; axis < from.rank && later == order.rank; axis++)
+      if (runs.from[axis] == run)
+        result.dims[result.rank++] = axis;
+  }
+  return result;
+}

@@ -23,4 +23,8 @@ bool wick_orders_agree(wick_shape shape, wick_shape order, wick_shape other);
 /* Gives the order that, applied to `to`, leaves the same sequence as `order` applied to `from`. */
 bool wick_reshape_order(wick_shape order, wick_shape from, wick_shape to, wick_shape *result);
 
+/* The order nearest to `order` for which that succeeds: each run of `from` comes together, where
+ * its innermost axis was. */
+wick_shape wick_order_by_runs(wick_shape order, wick_shape from, wick_shape to);
+
 #endif

@@ -161,4 +161,23 @@ def move(r):
     return tensor(shape, dtype), r.choice(lines)
 
 
-MAKERS = conv, conv_transpose, pool, resize, reduce, move
+def shuffle(r):
+    """Between two layers, as pixel and channel shuffles are."""
+
+    def image(factors):
+        first, second = sorted(r.choices(range(len(factors) + 1), k=2))
+        return [1, *map(math.prod, (factors[:first], factors[first:second], factors[second:]))]
+
+    factors = [r.choice((1, 2, 2, 3, 4)) for _ in range(r.randint(3, 5))]
+    order = r.sample(range(len(factors)), len(factors))
+    before, after = image(factors), image([factors[axis] for axis in order])
+    return tensor([1, 2, *before[2:]]), (
+        f"%a = conv %x, {weight(r, before[1], 2, 1, 1)}, {weight(r, before[1])} kernel=[1, 1]\n"
+        f"%b = reshape %a : {tensor(factors)}\n"
+        f"%c = permute %b order={order}\n"
+        f"%d = reshape %c : {tensor(after)}\n"
+        f"%y = conv %d, {weight(r, 4, after[1], 1, 1)}, {weight(r, 4)} kernel=[1, 1]"
+    )
+
+
+MAKERS = conv, conv_transpose, pool, resize, reduce, move, shuffle
