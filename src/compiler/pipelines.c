@@ -50,7 +50,6 @@ static const wick_pass *const for_tosa[] = {
     &wick_pass_legalize_arithmetic,
     &wick_pass_fuse_tables,
     &wick_pass_merge_axes,
-    &wick_pass_widen_norm_inputs,
     &wick_pass_place,
     NULL,
 };
