@@ -82,24 +82,47 @@ static wick_lowered lower_log_softmax(wick_lowerer *l, const wick_node *node) {
 
 /* Norms */
 
-static double group_size(const wick_node *node) {
-  double count = 1;
-  for (int axis = 0; axis < wick_rank(node); axis++)
-    count *= node->attrs.axes & WICK_AXIS(axis) ? (double)wick_dim(node->in[0], axis) : 1;
-  return count;
+/* The elements that are normalized together. */
+typedef struct groups {
+  wick_lowered x; /* the operand, with adjacent axes of a group made one */
+  wick_axes axes;
+  double size;
+} groups;
+
+static groups find_groups(wick_lowerer *l, const wick_node *node) {
+  groups g = {wick_operand(l, node->in[0], WICK_I16), 0, 1};
+  wick_shape merged = {0};
+  for (int axis = 0; axis < wick_rank(node); axis++) {
+    int64_t length = wick_dim(node->in[0], axis);
+    bool is_reduced = node->attrs.axes & WICK_AXIS(axis);
+    if (is_reduced && g.axes & WICK_AXIS(merged.rank) >> 1 &&
+        merged.dims[merged.rank - 1] * length <= UINT16_MAX)
+      merged.dims[merged.rank - 1] *= length;
+    else
+      merged.dims[merged.rank++] = length;
+    g.axes |= is_reduced ? WICK_AXIS(merged.rank - 1) : 0;
+    g.size *= is_reduced ? (double)length : 1;
+  }
+  g.x.tensor = wick_lower_reshape(l, g.x.tensor, merged);
+  return g;
+}
+
+static wick_lowered shaped_like(wick_lowerer *l, wick_lowered x, const wick_node *node) {
+  return (wick_lowered){wick_lower_reshape(l, wick_requantize(l, x, node->quant), node->type.shape),
+                        node->quant};
 }
 
 /* mean(x^2) + epsilon, as an integer of at least 1. No square needs its `spare` low bits. */
-static wick_bounded mean_square(wick_lowerer *l, const wick_node *node, wick_lowered x, int spare) {
-  double count = group_size(node), steps = wick_most_steps(x.quant);
-  wick_bounded squares = {wick_scaled_product(l, x, x), steps * steps};
+static wick_bounded mean_square(wick_lowerer *l, const wick_node *node, groups g, int spare) {
+  double count = g.size, steps = wick_most_steps(g.x.quant);
+  wick_bounded squares = {wick_scaled_product(l, g.x, g.x), steps * steps};
   int places = WICK_MIN(spare, (int)ceil(log2(count)));
   squares.value = wick_converted(l, squares.value,
                                  (wick_quant){WICK_I32, ldexpf(squares.value.quant.scale, places)});
   squares.bound = ldexp(squares.bound, -places);
   /* A standard deviation is at most half the range. */
   squares.total_bound = WICK_IS(node, normalize) ? squares.bound * count / 4 : 0;
-  wick_bounded total = wick_sum_axes(l, squares, node->attrs.axes);
+  wick_bounded total = wick_sum_axes(l, squares, g.axes);
   total.value = with_scale_times(total.value, 1 / count);
 
   double epsilon = fmax(node->attrs.epsilon / total.value.quant.scale, 1);
@@ -116,30 +139,32 @@ enum { SPARE_IN_WIDENED = 12 };
 
 /* Two 16-bit values can differ by twice their range, so the distances then lose a bit. A little
  * more than 2 rounds the odd ones towards zero, and so keeps their mean at 0. */
-static wick_lowered less_mean(wick_lowerer *l, const wick_node *node, wick_lowered x) {
-  wick_lowered wide = wick_as_int16(l, x);
-  wick_lowered total = wick_sum_axes(l, wick_bounded_int32(l, wide), node->attrs.axes).value;
-  wick_lowered mean = wick_converted(l, with_scale_times(total, 1 / group_size(node)), wide.quant);
-  return wick_converted(l, wick_scaled_sum(l, WICK_TOSA_SUB, wide, mean),
-                        with_scale_times(wide, x.quant.dtype == WICK_I16 ? 2 + 0x1p-16 : 1).quant);
+static wick_lowered less_mean(wick_lowerer *l, groups g) {
+  wick_lowered wide = wick_as_int16(l, g.x);
+  wick_lowered total = wick_sum_axes(l, wick_bounded_int32(l, wide), g.axes).value;
+  wick_lowered mean = wick_converted(l, with_scale_times(total, 1 / g.size), wide.quant);
+  return wick_converted(
+      l, wick_scaled_sum(l, WICK_TOSA_SUB, wide, mean),
+      with_scale_times(wide, g.x.quant.dtype == WICK_I16 ? 2 + 0x1p-16 : 1).quant);
 }
 
 static wick_lowered lower_normalize(wick_lowerer *l, const wick_node *node) {
-  wick_lowered x = wick_operand(l, node->in[0], WICK_I16);
+  groups g = find_groups(l, node);
   int spare = 0;
   if (WICK_IS(node, normalize)) {
-    spare = x.quant.dtype == WICK_I16 ? 0 : SPARE_IN_WIDENED;
-    x = less_mean(l, node, x);
+    spare = g.x.quant.dtype == WICK_I16 ? 0 : SPARE_IN_WIDENED;
+    g.x = less_mean(l, g);
   }
-  return wick_divide_by_root(l, x, mean_square(l, node, x, spare).value, node->quant);
+  wick_lowered square = mean_square(l, node, g, spare).value;
+  return shaped_like(l, wick_divide_by_root(l, g.x, square, node->quant), node);
 }
 
 static wick_lowered lower_rms(wick_lowerer *l, const wick_node *node) {
-  wick_bounded square = mean_square(l, node, wick_operand(l, node->in[0], WICK_I16), 0);
+  wick_bounded square = mean_square(l, node, find_groups(l, node), 0);
   wick_quant to = node->quant;
   if (to.dtype != WICK_I16)
     to = (wick_quant){WICK_I16, to.scale / 128};
-  return wick_tabulated_wide(l, square, 1, precision_for(node), sqrt, to);
+  return shaped_like(l, wick_tabulated_wide(l, square, 1, precision_for(node), sqrt, to), node);
 }
 
 const wick_lowering wick_lower_normalization[] = {

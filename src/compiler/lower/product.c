@@ -11,14 +11,7 @@ static const char *limit_matmul(wick_context *ctx, const wick_target *target,
 }
 
 static wick_lowered transposed(wick_lowerer *l, wick_lowered x) {
-  const int64_t *dims = x.tensor->shape.dims;
-  wick_shape shape = WICK_SHAPE(dims[0], dims[2], dims[1]);
-  x.tensor = dims[1] == 1 || dims[2] == 1
-                 ? wick_lower_reshape(l, x.tensor, shape)
-                 : WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_TRANSPOSE,
-                                    &((wick_tosa_attributes){.perms = {0, 2, 1}}), x.tensor->dtype,
-                                    shape, x.tensor);
-  return x;
+  return (wick_lowered){wick_lower_transpose(l, x.tensor, WICK_SHAPE(0, 2, 1)), x.quant};
 }
 
 static wick_lowered multiply(wick_lowerer *l, wick_lowered x, wick_lowered y, wick_quant to) {
@@ -34,23 +27,12 @@ static wick_lowered multiply(wick_lowerer *l, wick_lowered x, wick_lowered y, wi
   return wick_converted(l, (wick_lowered){product, {WICK_I32, x.quant.scale * y.quant.scale}}, to);
 }
 
-/* `count` rows of the result, from `first`: each is a row of `x` times all `columns`, summed. */
-static wick_tosa_tensor *multiply_rows(wick_lowerer *l, wick_lowered x, wick_lowered columns,
-                                       int64_t first, int64_t count, wick_quant to) {
+/* One row of each matrix of the result: that row of `x` times all `columns`, summed. */
+static wick_tosa_tensor *multiply_row(wick_lowerer *l, wick_lowered x, wick_lowered columns,
+                                      int64_t row, wick_quant to) {
   const int64_t *dims = columns.tensor->shape.dims;
-  wick_shape shape = WICK_SHAPE(dims[0], count, dims[1]);
-  if (count > 1) {
-    enum { WIDEST_JOIN = 64 };
-    wick_tosa_tensor *parts[WIDEST_JOIN];
-    int64_t each = (count + WIDEST_JOIN - 1) / WIDEST_JOIN;
-    size_t made = 0;
-    for (int64_t done = 0; done < count; done += each)
-      parts[made++] = multiply_rows(l, x, columns, first + done, WICK_MIN(each, count - done), to);
-    return wick_tosa_add(l->tosa, WICK_TOSA_CONCAT, &(wick_tosa_attributes){.axis = 1},
-                         parts[0]->dtype, shape, parts, made);
-  }
-  x.tensor =
-      wick_lower_slice(l, x.tensor, WICK_SHAPE(0, first, 0), WICK_SHAPE(dims[0], 1, dims[2]));
+  wick_shape shape = WICK_SHAPE(dims[0], 1, dims[1]);
+  x.tensor = wick_lower_slice(l, x.tensor, WICK_SHAPE(0, row, 0), WICK_SHAPE(dims[0], 1, dims[2]));
   wick_bounded terms = {wick_scaled_product(l, columns, x),
                         wick_most_steps(x.quant) * wick_most_steps(columns.quant)};
   /* The result has no more bits than an operand, so one shift before the sum is precise enough. */
@@ -60,6 +42,15 @@ static wick_tosa_tensor *multiply_rows(wick_lowerer *l, wick_lowered x, wick_low
   terms.bound /= excess;
   return wick_lower_reshape(l, wick_requantize(l, wick_sum_axes(l, terms, WICK_AXIS(2)).value, to),
                             shape);
+}
+
+static wick_lowered multiply_by_rows(wick_lowerer *l, wick_lowered x, wick_lowered columns,
+                                     wick_quant to) {
+  int count = (int)x.tensor->shape.dims[1];
+  wick_tosa_tensor **rows = WICK_NEW(l->ctx, wick_tosa_tensor *, (size_t)count);
+  for (int row = 0; row < count; row++)
+    rows[row] = multiply_row(l, x, columns, row, to);
+  return (wick_lowered){wick_lower_concat(l, rows, count, 1), to};
 }
 
 /* A U55 has no unit for this. Vela multiplies and sums once for each column of each 8-bit matrix;
@@ -76,8 +67,8 @@ static wick_lowered lower_matmul(wick_lowerer *l, const wick_node *node) {
     return multiply(l, in[0], in[1], to);
   wick_lowered y = transposed(l, in[1]);
   if (rows <= 2 * columns)
-    return (wick_lowered){multiply_rows(l, in[0], y, 0, rows, to), to};
-  return transposed(l, (wick_lowered){multiply_rows(l, y, in[0], 0, columns, to), to});
+    return multiply_by_rows(l, in[0], y, to);
+  return transposed(l, multiply_by_rows(l, y, in[0], to));
 }
 
 const wick_lowering wick_lower_product[] = {{&wick_op_matmul, lower_matmul, limit_matmul}, {0}};

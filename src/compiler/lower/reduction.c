@@ -1,10 +1,12 @@
 /* Reductions. Each run of adjacent axes is reduced as one. */
 #include <math.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "compiler/lower/arithmetic.h"
+#include "compiler/lower/limits.h"
 
-enum { LONGEST_AXIS = 65536, SHORTEST_PART = 32, U55_LONGEST_ARGMAX = 127 };
+enum { SHORTEST_PART = 32, FULL_CHANNELS = 16, U55_LONGEST_ARGMAX = 127 };
 static const double LARGEST_SUM = 0x1p30;
 
 /* Takes the last run off `axes`. Gives `shape` as [before, run, after], and makes the run 1s. */
@@ -25,30 +27,48 @@ static wick_shape take_run(wick_shape *shape, wick_axes *axes) {
   return view;
 }
 
-/* Along the middle of `view`. The NPU reduces the last axis fastest. */
+/* The axis of `x` that is the middle of `view`, or -1. A reshape is best avoided, as Vela copies a
+ * tensor that is read in two shapes. */
+static int axis_of_run(const wick_tosa_tensor *x, wick_shape view) {
+  for (int axis = 0; axis < x->shape.rank; axis++)
+    if (x->shape.dims[axis] == view.dims[1] &&
+        wick_elements_between(x->shape, 0, axis) == view.dims[0])
+      return axis;
+  return -1;
+}
+
+/* The NPU sums the last axis fastest. */
+static wick_shape shape_to_sum(const wick_tosa_tensor *x, wick_shape view) {
+  int axis = axis_of_run(x, view);
+  if (view.dims[2] > 1)
+    return axis < 0 ? view : x->shape;
+  return axis >= 0 && axis == x->shape.rank - 1 ? x->shape
+                                                : WICK_SHAPE(1, view.dims[0], view.dims[1]);
+}
+
+/* Along the middle of `view`. To pool a reshaped tensor, Vela may go back to its first shape, and
+ * then gives it too little memory: so that shape is used if it will do. */
 static wick_tosa_tensor *reduce_run(wick_lowerer *l, wick_tosa_opcode opcode, wick_tosa_tensor *x,
                                     wick_shape view) {
-  int axis = view.dims[2] == 1 ? 2 : 1;
-  bool has_run = x->shape.rank > 0 && x->shape.dims[x->shape.rank - 1] == view.dims[1];
-  if (axis == 2 && has_run)
-    axis = x->shape.rank - 1;
-  else
-    x = wick_lower_reshape(l, x, axis == 2 ? WICK_SHAPE(1, view.dims[0], view.dims[1]) : view);
+  if (opcode == WICK_TOSA_REDUCE_SUM)
+    x = wick_lower_reshape(l, x, shape_to_sum(x, view));
+  else if (axis_of_run(wick_behind_reshapes(x), view) >= 0)
+    x = wick_behind_reshapes(x);
+  else if (axis_of_run(x, view) < 0)
+    x = wick_lower_reshape(l, x, view);
+  wick_tosa_attributes attributes = {.axis = axis_of_run(x, view)};
   wick_shape shape = x->shape;
-  shape.dims[axis] = 1;
-  return WICK_TOSA_ADD_OP(l->tosa, opcode, &(wick_tosa_attributes){.axis = axis}, x->dtype, shape,
-                          x);
+  shape.dims[attributes.axis] = 1;
+  return WICK_TOSA_ADD_OP(l->tosa, opcode, &attributes, x->dtype, shape, x);
 }
 
 /* Regroups `view` so that its run is at most `longest`, padding with `neutral` if it must. */
 static wick_tosa_tensor *split_run(wick_lowerer *l, wick_tosa_tensor *x, wick_shape *view,
                                    int64_t longest, double neutral) {
-  int64_t length = view->dims[1], part = WICK_MIN(longest, length);
-  while (length % part)
-    part--;
+  int64_t length = view->dims[1], part = wick_divisor_up_to(length, longest);
   if (part < length && part < longest / 8) {
-    int64_t parts = (length + longest - 1) / longest;
-    part = (length + parts - 1) / parts;
+    int64_t parts = wick_divide_up(length, longest);
+    part = wick_divide_up(length, parts);
     int64_t padding[] = {0, 0, 0, parts * part - length, 0, 0};
     x = wick_lower_reshape(l, x, *view);
     length = view->dims[1] = parts * part;
@@ -67,17 +87,41 @@ static double neutral_of(wick_tosa_opcode opcode, const wick_tosa_tensor *x) {
                                           : 0;
 }
 
+/* The NPU finds an extreme by pooling, which is several times slower along the last axis: it then
+ * has one channel. This gives it channels, by transposing many rows or by folding a long one. */
+static wick_tosa_tensor *give_channels(wick_lowerer *l, wick_tosa_tensor *x, wick_shape *view) {
+  int64_t rows = view->dims[0], length = view->dims[1];
+  int last = x->shape.rank - 1;
+  if (last > 0 && axis_of_run(x, *view) == last && x->shape.dims[last - 1] >= FULL_CHANNELS &&
+      x->shape.dims[last - 1] <= WICK_NPU_AXIS) {
+    wick_shape order = wick_identity_order(last + 1);
+    order.dims[last - 1] = last;
+    order.dims[last] = last - 1;
+    *view = WICK_SHAPE(rows / x->shape.dims[last - 1], length, x->shape.dims[last - 1]);
+    return wick_lower_transpose(l, x, order);
+  }
+  for (int64_t channels = FULL_CHANNELS; channels <= length / 4; channels++)
+    if (length % channels == 0) {
+      *view = WICK_SHAPE(rows, length / channels, channels);
+      break;
+    }
+  return x;
+}
+
 wick_tosa_tensor *wick_reduce_axes(wick_lowerer *l, wick_tosa_opcode opcode, wick_tosa_tensor *x,
                                    wick_axes axes) {
-  int64_t longest = l->target->kind == WICK_TARGET_ETHOS_U ? LONGEST_AXIS : WICK_MAX_ELEMENTS;
+  bool is_npu = wick_is_npu(l->target);
   wick_shape shape = x->shape;
   while (axes)
     for (wick_shape run = take_run(&shape, &axes); run.dims[1] > 1;) {
       wick_shape part = run;
-      if (run.dims[1] > longest)
-        x = split_run(l, x, &part, longest, neutral_of(opcode, x));
+      if (is_npu && run.dims[1] > WICK_NPU_AXIS)
+        x = split_run(l, x, &part, WICK_NPU_AXIS, neutral_of(opcode, x));
+      if (is_npu && part.dims[2] == 1 && opcode != WICK_TOSA_REDUCE_SUM &&
+          x->dtype != WICK_TOSA_BOOL)
+        x = give_channels(l, x, &part);
       x = reduce_run(l, opcode, x, part);
-      run.dims[1] = part.dims[0] / run.dims[0];
+      run.dims[1] = wick_elements(x->shape) / (run.dims[0] * run.dims[2]);
     }
   return wick_lower_reshape(l, x, shape);
 }
@@ -99,29 +143,55 @@ static wick_bounded make_room(wick_lowerer *l, wick_bounded x, int64_t terms) {
                         ldexp(x.total_bound, -places)};
 }
 
-/* Vela merges the rescale that widens `x` into the sum only if no reshape comes between. */
-static wick_tosa_tensor *reshape_source(wick_lowerer *l, wick_tosa_tensor *x, wick_shape view) {
+/* A short run of rows or columns, which Vela would transpose, is summed by a kernel of ones. */
+static wick_tosa_tensor *sum_by_kernel(wick_lowerer *l, wick_tosa_tensor *x,
+                                       wick_tosa_tensor *zero_point, int axis) {
+  wick_shape kernel = WICK_SHAPE(1, 1, x->shape.dims[3], 1), shape = x->shape;
+  kernel.dims[axis - 1] = shape.dims[axis];
+  shape.dims[axis] = 1;
+  wick_tensor ones = wick_tensor_new(l->ctx, WICK_I8, kernel);
+  memset(ones.data, 1, wick_type_bytes(ones.type));
+  wick_tosa_dtype sums = x->dtype == WICK_TOSA_INT8 ? WICK_TOSA_INT32 : WICK_TOSA_INT48;
+  wick_tensor bias = wick_tensor_new(l->ctx, wick_tosa_storage(sums), WICK_SHAPE(shape.dims[3]));
+  wick_tosa_tensor *operands[5] = {x, wick_lower_constant(l, ones), NULL, zero_point};
+  operands[2] = wick_tosa_constant(l->tosa, sums, bias.type.shape, bias.data);
+  operands[4] = wick_tosa_scalar(l->tosa, WICK_TOSA_INT8, 0);
+  wick_tosa_attributes window = {.stride = {1, 1}, .dilation = {1, 1}};
+  x = wick_tosa_add(l->tosa, WICK_TOSA_DEPTHWISE_CONV2D, &window, sums, shape, operands,
+                    WICK_COUNT(operands));
+  return sums == WICK_TOSA_INT32
+             ? x
+             : wick_requantize(l, (wick_lowered){x, WICK_WHOLE(WICK_I64)}, WICK_WHOLE(WICK_I32));
+}
+
+/* Where `x` has only been widened, this sums its source: Vela then makes no int32 copy. */
+static wick_tosa_tensor *sum_run(wick_lowerer *l, wick_tosa_tensor *x, wick_shape view) {
+  enum { ZERO_POINT = 3, LONGEST_KERNEL = 64 };
   const wick_tosa_operator *op = x->producer;
-  if (!op || op->opcode != WICK_TOSA_RESCALE || op->inputs.items[0]->dtype == WICK_TOSA_INT32 ||
-      (view.dims[2] == 1 && x->shape.dims[x->shape.rank - 1] == view.dims[1]))
-    return x;
-  wick_tosa_tensor **in = op->inputs.items;
-  if (view.dims[2] == 1)
-    view = WICK_SHAPE(1, view.dims[0], view.dims[1]);
-  return WICK_TOSA_ADD_OP(l->tosa, op->opcode, &op->attributes, x->dtype, view,
-                          wick_lower_reshape(l, in[0], view), in[1], in[2], in[3], in[4]);
+  if (op && op->opcode == WICK_TOSA_RESCALE && op->inputs.items[0]->dtype < WICK_TOSA_INT32) {
+    wick_tosa_tensor **in = op->inputs.items;
+    const int64_t *dims = x->shape.dims;
+    int axis = axis_of_run(x, view);
+    if (wick_is_npu(l->target) && x->shape.rank == 4 && dims[0] == 1 && (axis == 1 || axis == 2) &&
+        dims[axis] <= LONGEST_KERNEL && dims[3 - axis] <= WICK_NPU_AXIS && dims[3] > 1 &&
+        dims[3] <= WICK_NPU_AXIS)
+      return sum_by_kernel(l, in[0], in[ZERO_POINT], axis);
+    wick_shape shape = shape_to_sum(x, view);
+    x = WICK_TOSA_ADD_OP(l->tosa, op->opcode, &op->attributes, x->dtype, shape,
+                         wick_lower_reshape(l, in[0], shape), in[1], in[2], in[3], in[4]);
+  }
+  return reduce_run(l, WICK_TOSA_REDUCE_SUM, x, view);
 }
 
 wick_bounded wick_sum_axes(wick_lowerer *l, wick_bounded x, wick_axes axes) {
   wick_shape shape = x.value.tensor->shape;
   while (axes)
     for (wick_shape run = take_run(&shape, &axes); run.dims[1] > 1;) {
-      int64_t longest = (int64_t)fmin(fmax(LARGEST_SUM / x.bound, SHORTEST_PART), LONGEST_AXIS);
+      int64_t longest = (int64_t)fmin(fmax(LARGEST_SUM / x.bound, SHORTEST_PART), WICK_NPU_AXIS);
       wick_shape part = run;
       x.value.tensor = split_run(l, x.value.tensor, &part, longest, 0);
       x = make_room(l, x, part.dims[1]);
-      x.value.tensor =
-          reduce_run(l, WICK_TOSA_REDUCE_SUM, reshape_source(l, x.value.tensor, part), part);
+      x.value.tensor = sum_run(l, x.value.tensor, part);
       x.bound = bound_of_sum(x, part.dims[1]);
       run.dims[1] = part.dims[0] / run.dims[0];
     }
@@ -206,7 +276,7 @@ static wick_lowered lower_position(wick_lowerer *l, const wick_node *node) {
   wick_shape view = take_run(&shape, &(wick_axes){WICK_AXIS(node->attrs.axis)});
   bool is_native = !wick_has_u55_limits(l->target) ||
                    (x.quant.dtype == WICK_I8 && view.dims[2] == 1 && view.dims[1] > 1 &&
-                    view.dims[1] <= U55_LONGEST_ARGMAX && view.dims[0] <= LONGEST_AXIS);
+                    view.dims[1] <= U55_LONGEST_ARGMAX && view.dims[0] <= WICK_NPU_AXIS);
   if (x.quant.scale != 0 && (WICK_IS(node, argmin) || !is_native))
     return (wick_lowered){find_extreme(l, node, x)};
   if (WICK_IS(node, argmin))

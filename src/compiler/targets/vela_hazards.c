@@ -187,12 +187,13 @@ static bool repeats_rescale(const use *uses, const node *source, const node *op)
   return only_relabels(op) && uses[op->output->index].count > 1 && stands_alone(uses, source);
 }
 
-/* Widening joins the RESCALE before it, which then is too wide to join its own source. */
+/* Widening joins the RESCALE before it, which then is too wide to join its own source. That takes
+ * a tensor with no other reader. */
 static bool undoes_fusion(const use *uses, const node *source, const node *op) {
   return is_signed_rescale(source) && is(op, WICK_TOSA_RESCALE) && scale_of(op) == 1 &&
          number(op, INPUT_ZERO_POINT) == 0 && is_narrow(source->output) && !is_narrow(op->output) &&
-         !joins_its_reader(uses, op) && joins_its_source(uses, source) &&
-         !is_convolution(operand(source, 0)->producer);
+         uses[source->output->index].count == 1 && !joins_its_reader(uses, op) &&
+         joins_its_source(uses, source) && !is_convolution(operand(source, 0)->producer);
 }
 
 /* Small integer scales of the operands of a sum are encoded as if they were equal, or 2^19. */
