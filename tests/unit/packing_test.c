@@ -72,8 +72,7 @@ static void convolutions(wick_context *ctx) {
     wick_node *conv = wick_convolve(&b, &wick_op_conv, x, weight, bias, &attrs);
     wick_node *clamp = wick_clamp(&b, conv, -1, 2);
     conv->quant = clamp->quant = (wick_quant){x->quant.dtype, 4 * x->quant.scale};
-    conv->weights =
-        wick_quantize_weights(ctx, conv, (wick_grid){.bits = 8, .levels = 127}, (wick_moments){0});
+    conv->weights = wick_quantize_weights(ctx, conv, (wick_grid){.bits = 8}, (wick_moments){0});
     wick_output(&b, "y", clamp);
     tried += compare_packings(b.graph, conv, &seed);
   }
