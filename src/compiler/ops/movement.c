@@ -191,19 +191,32 @@ static bool call_insert(wick_call *call, const wick_node *node) {
                           (int64_t)attrs->axis, attrs->start, end, attrs->step);
 }
 
+/* With `step` slices to a row, the part is one column. */
+static wick_node *insert_as_column(wick_builder *b, const wick_node *node) {
+  wick_node *x = node->in[0], *part = node->in[1];
+  int axis = node->attrs.axis;
+  int64_t step = node->attrs.step, count = wick_dim(part, axis), column = node->attrs.start % step;
+  int64_t start = node->attrs.start - column;
+  int64_t length = WICK_MIN(count * step, wick_dim(x, axis) - start);
+  int64_t outer = wick_elements_between(x->type.shape, 0, axis);
+  int64_t inner = wick_elements_between(x->type.shape, axis + 1, wick_rank(x));
+  wick_node *whole_rows =
+      wick_pad_axis(b, wick_slice(b, x, axis, start, length), axis, 0, count * step - length, 0);
+  wick_node *rows = wick_reshape(b, whole_rows, WICK_SHAPE(outer, count, step * inner));
+  part = wick_reshape(b, part, WICK_SHAPE(outer, count, inner));
+  rows = wick_reshape(b, wick_insert(b, rows, part, 2, column * inner, 1), whole_rows->type.shape);
+  return wick_insert(b, x, wick_slice(b, rows, axis, 0, length), axis, start, 1);
+}
+
 static wick_node *expand_insert(wick_builder *b, const wick_node *node) {
   wick_node *x = node->in[0], *part = node->in[1];
   int axis = node->attrs.axis;
-  int64_t count = wick_dim(part, axis), run = node->attrs.step == 1 ? count : 1, done = 0;
-  wick_nodes pieces = {0};
-  for (int64_t i = 0; i < count; i += run) {
-    int64_t at = node->attrs.start + i * node->attrs.step;
-    WICK_PUSH(b->ctx, &pieces, wick_slice(b, x, axis, done, at - done));
-    WICK_PUSH(b->ctx, &pieces, wick_slice(b, part, axis, i, run));
-    done = at + run;
-  }
-  WICK_PUSH(b->ctx, &pieces, wick_slice(b, x, axis, done, wick_dim(x, axis) - done));
-  return wick_concat(b, pieces.items, (int)pieces.count, axis);
+  if (node->attrs.step > 1 && wick_dim(part, axis) > 1)
+    return insert_as_column(b, node);
+  int64_t end = node->attrs.start + wick_dim(part, axis);
+  wick_node *pieces[3] = {wick_slice(b, x, axis, 0, node->attrs.start), part};
+  pieces[2] = wick_slice(b, x, axis, end, wick_dim(x, axis) - end);
+  return wick_concat(b, pieces, 3, axis);
 }
 
 const wick_op wick_op_insert = {"insert",     2,           "axis start step", WICK_MOVES,
