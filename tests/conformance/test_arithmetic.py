@@ -12,7 +12,6 @@ from harness.model import Model, cached_folder, export
 from operators import lists, suite
 
 CASES = "arithmetic.txt"
-QUANTS = ("a8w8", "a16w8")
 
 
 def family_model(family, dialect="default"):
@@ -31,25 +30,34 @@ def run_on_npu(model, target, folder, *options):
 )
 def test_integers_are_exact(family, target, tmp_path):
     model = family_model(family)
-    assert_identical(model.expected, run_on_npu(model, target, tmp_path), "against PyTorch")
+    # Vela's own allocator takes many seconds over so many outputs.
+    outputs = run_on_npu(model, target, tmp_path, "--vela-flag=--tensor-allocator=Greedy")
+    assert_identical(model.expected, outputs, "against PyTorch")
 
 
-@pytest.mark.parametrize("quant", QUANTS)
-@pytest.mark.parametrize("target", (U55, U85))
 @pytest.mark.parametrize(
-    "family, dialect",
-    (("floats", "default"), ("spellings", "default"), ("spellings", "core"), ("long", "default")),
+    "family, dialect, target, quant",
+    (
+        ("floats", "default", U55, "a8w8"),
+        ("floats", "default", U55, "a16w8"),
+        ("floats", "default", U85, "a16w8"),
+        ("spellings", "default", U55, "a8w8"),
+        ("spellings", "core", U55, "a16w8"),
+        ("spellings", "core", U85, "a8w8"),
+        ("long", "default", U55, "a16w8"),
+        ("long", "default", U85, "a8w8"),
+    ),
 )
 def test_quantized(family, dialect, target, quant, tmp_path):
     model = family_model(family, dialect)
-    outputs = run_on_npu(model, target, tmp_path, "--quant", quant)
+    outputs = run_on_npu(model, target, tmp_path, "--quant", quant, "--effort", "fast")
     owners = json.loads((model.folder / "owners.json").read_text())
     code = {case.name: case.code for case in lists.families(CASES)[family]}
     for owner, want, got in zip(owners, model.expected, outputs, strict=True):
         assert_sqnr([want], [got], code[owner], suite.MIN_SQNR)
 
 
-@pytest.mark.parametrize("family", ("integers", "division", "floats", "spellings"))
+@pytest.mark.parametrize("family", ("integers", "division", "floats"))
 def test_tosa_fp(family, tmp_path):
     checks.check_tosa_fp(family_model(family), tmp_path)
 

@@ -71,7 +71,7 @@ static wick_lowered lower_softmax(wick_lowerer *l, const wick_node *node) {
 /* The logarithm of the total is subtracted, so small probabilities lose nothing. */
 static wick_lowered lower_log_softmax(wick_lowerer *l, const wick_node *node) {
   exponentials e = exponentiate(l, node);
-  double most = log((double)wick_dim(node, node->attrs.axis) + 1);
+  double most = log(2 * (double)wick_dim(node, node->attrs.axis));
   wick_lowered offset = wick_tabulated_wide(l, e.total, e.least_total, precision_for(node), log,
                                             (wick_quant){WICK_I16, (float)(most / INT16_MAX)});
   double lowest = wick_most_steps(node->quant) * node->quant.scale;
@@ -161,9 +161,9 @@ static wick_lowered lower_normalize(wick_lowerer *l, const wick_node *node) {
 
 static wick_lowered lower_rms(wick_lowerer *l, const wick_node *node) {
   wick_bounded square = mean_square(l, node, find_groups(l, node), 0);
-  wick_quant to = node->quant;
-  if (to.dtype != WICK_I16)
-    to = (wick_quant){WICK_I16, to.scale / 128};
+  /* The entry after the largest result must not saturate. */
+  wick_quant to = {WICK_I16,
+                   (float)(1.125 * wick_most_steps(node->quant) * node->quant.scale / INT16_MAX)};
   return shaped_like(l, wick_tabulated_wide(l, square, 1, precision_for(node), sqrt, to), node);
 }
 

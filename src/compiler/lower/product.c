@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "compiler/lower/arithmetic.h"
+#include "compiler/lower/limits.h"
 
 static const char *limit_matmul(wick_context *ctx, const wick_target *target,
                                 const wick_node *node) {
@@ -63,7 +64,8 @@ static wick_lowered lower_matmul(wick_lowerer *l, const wick_node *node) {
     in[i] = wick_as_int16(l, in[i]);
   int64_t rows = wick_dim(node, 1), columns = wick_dim(node, 2);
   wick_quant to = node->quant;
-  if (!wick_has_u55_limits(l->target) || (!is_wide && 2 * rows > columns))
+  bool is_native = !wick_has_u55_limits(l->target) || (!is_wide && 2 * rows > columns);
+  if (is_native && !(wick_is_npu(l->target) && wick_dim(node->in[0], 2) > WICK_MOST_TERMS))
     return multiply(l, in[0], in[1], to);
   wick_lowered y = transposed(l, in[1]);
   if (rows <= 2 * columns)

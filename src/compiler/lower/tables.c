@@ -130,7 +130,7 @@ static wick_lowered look_up_by_octave(wick_lowerer *l, wick_bounded x, double le
 /* Between entries that are 1/n of their argument apart, 1/x is off by 1 / 4n^2. */
 wick_lowered wick_tabulated_wide(wick_lowerer *l, wick_bounded x, double least, int bits,
                                  wick_real_function *f, wick_quant to) {
-  double entries_below = floor(WIDE_ENTRIES / 2 * least / x.bound);
+  double entries_below = floor(0x1p15 / ENTRY_SPACING * least / x.bound);
   if (4 * entries_below * entries_below < ldexp(1, bits))
     return look_up_by_octave(l, x, least, f, to);
   double step = least * x.value.quant.scale / (entries_below * ENTRY_SPACING);

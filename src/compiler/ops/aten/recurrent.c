@@ -50,7 +50,12 @@ static state gru_step(wick_builder *b, state old, wick_node *from_input, wick_no
   wick_node *candidate = wick_mul(b, reset, gates(b, from_hidden, size, 2, 1));
   candidate = wick_add(b, candidate, gates(b, from_input, size, 2, 1));
   candidate = wick_unary(b, &wick_op_tanh, candidate);
-  return (state){wick_add(b, candidate, wick_mul(b, update, wick_sub(b, old.hidden, candidate)))};
+
+  int bits = wick_widen(b); /* 8 bits would round a slow change away at every step */
+  wick_node *hidden =
+      wick_add(b, candidate, wick_mul(b, update, wick_sub(b, old.hidden, candidate)));
+  b->bits = bits;
+  return (state){hidden};
 }
 
 static state tanh_step(wick_builder *b, state old, wick_node *from_input, wick_node *from_hidden) {
