@@ -217,7 +217,10 @@ def test_wide_residuals_carry_a_transformers_outliers(tmp_path):
     module.mix.weight.data[0] *= 12
     model = exported(module, tmp_path, noise(1, 16, 32))
     plain = reached(model, compile_model(model, TOSA, tmp_path, "--effort", "fast"))
-    assert reached(model, compile_model(model, TOSA, tmp_path)) > plain + 6
+    program = compile_model(model, TOSA, tmp_path)
+    assert reached(model, program) > plain + 2
+    types = {layer["name"]: layer["dtype"] for layer in compare(model, program)["layers"]}
+    assert (types["x"], types["mix"]) == ("i8", "i16")
 
 
 # ExecuTorch's own figures, which docs/benchmarks.md measures in one run with Wick's.

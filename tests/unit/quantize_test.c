@@ -43,8 +43,9 @@ static double noise_on_unseen_rows(wick_context *ctx, const wick_node *conv, wic
     for (int o = 0; o < OUTPUTS; o++) {
       double error = weights->bias[o];
       for (int i = 0; i < INPUTS; i++)
-        error += x[row * INPUTS + i] *
-                 (weights->scales[o] * (float)weights->values[o * INPUTS + i] - real[o * INPUTS + i]);
+        error +=
+            x[row * INPUTS + i] *
+            (weights->scales[o] * (float)weights->values[o * INPUTS + i] - real[o * INPUTS + i]);
       noise += error * error;
     }
   return noise;

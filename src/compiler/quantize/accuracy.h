@@ -21,7 +21,7 @@ typedef struct wick_accuracy {
   bool held_out;  /* calibration did not see those samples */
   double sqnr;    /* of the worst output */
   const double *output_sqnr;
-  double assured_sqnr; /* `sqnr`, were the noise greater by two standard errors over the samples */
+  double assured_sqnr; /* `sqnr`, less a margin for how much the noise varies among the samples */
   /* In the graph's order. A compile measures them only for a report, or if `sqnr` is poor. */
   WICK_LIST(wick_layer_error) layers;
 } wick_accuracy;

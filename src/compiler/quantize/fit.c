@@ -117,8 +117,9 @@ static bool multiplies_out(const wick_node *node) {
   return WICK_IS(node, matmul) || (WICK_IS(node, conv) && wick_dim(node->in[1], 1) > 1);
 }
 
-/* A transformer keeps a few huge channels in the sums that its norms read, and a norm allows no
- * equalisation. Those sums get 16 bits, which is cheap as long as the products still read 8. */
+/* A transformer keeps a few huge channels in its residual stream, and a norm allows no
+ * equalisation. `widen-norm-inputs` has given 16 bits to the sums. This goes on through the norms,
+ * gains and embeddings before them, as far as the products still read 8. */
 static void widen_residuals(wick_context *ctx, const wick_fit *fit) {
   bool *is_multiplied = WICK_NEW(ctx, bool, fit->graph->id_limit);
   bool *is_residual = WICK_NEW(ctx, bool, fit->graph->id_limit);

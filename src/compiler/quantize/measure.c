@@ -90,6 +90,8 @@ wick_accuracy wick_sit_exam(wick_context *ctx, const wick_compilation *c, wick_p
     }
     wick_context_destroy(step);
   }
+  /* A few samples understate their own spread: a classifier's noise comes from its rare doubts. */
+  double standard_errors = 2 + 24 / (double)samples;
   double *each = WICK_NEW(ctx, double, count);
   wick_accuracy accuracy = {samples, .sqnr = INFINITY, .output_sqnr = each,
                             .assured_sqnr = INFINITY};
@@ -97,7 +99,8 @@ wick_accuracy wick_sit_exam(wick_context *ctx, const wick_compilation *c, wick_p
     double noise = errors[i].noise;
     each[i] = wick_sqnr(errors[i]);
     accuracy.sqnr = fmin(accuracy.sqnr, each[i]);
-    errors[i].noise += 2 * sqrt(fmax(squares[i] - noise * noise / (double)samples, 0));
+    errors[i].noise +=
+        standard_errors * sqrt(fmax(squares[i] - noise * noise / (double)samples, 0));
     accuracy.assured_sqnr = fmin(accuracy.assured_sqnr, wick_sqnr(errors[i]));
   }
   wick_context_destroy(scratch);
@@ -131,7 +134,9 @@ wick_layers wick_find_layers(wick_context *ctx, const wick_graph *graph) {
     }
     wick_layer *layer = &layers.list.items[*number];
     WICK_PUSH(ctx, &layer->members, node);
-    layer->last = only_moves(node) ? layer->last : node;
+    /* A value takes the scale of a slice that alone reads it, and the rest may then saturate. */
+    if (!only_moves(node) || (WICK_IS(node, slice) && wick_only_user(node->in[0])))
+      layer->last = node;
   }
   return layers;
 }
