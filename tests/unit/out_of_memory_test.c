@@ -13,11 +13,12 @@
 #include "support.h"
 #include "temporary.h"
 #include "wick/bundle.h"
+#include "wick/compare.h"
 #include "wick/program.h"
 
 /* A call with more allocations than this has an even spread of them failed, unless WICK_THOROUGH
  * is set. */
-enum { QUICK_TRIALS = 500 };
+enum { QUICK_TRIALS = 150 };
 
 static const char small_model[] = "graph {\n"
                                   "  %x = input name=\"x\" : f32<1x2x4x4>\n"
@@ -30,7 +31,8 @@ static const char small_model[] = "graph {\n"
 
 typedef struct job {
   const char *folder, *path, *data, *target;
-  uint64_t digest; /* of all that the call gave */
+  const char *model; /* that the program at `path` came from */
+  uint64_t digest;   /* of all that the call gave */
 } job;
 
 typedef wick_status public_call(wick_session *session, job *j);
@@ -85,7 +87,7 @@ static void fail_each_allocation(public_call *call, job j) {
 }
 
 static wick_status compile_to(wick_session *session, const job *j, wick_compiled *compiled) {
-  wick_compile_options options = {{j->target}, j->data, .threads = 1};
+  wick_compile_options options = {{j->target}, j->data, .report_html = true, .threads = 1};
   return wick_compile(session, j->path, &options, compiled);
 }
 
@@ -95,6 +97,7 @@ static wick_status compile(wick_session *session, job *j) {
   if (status == WICK_OK) {
     j->digest = wick_hash(compiled.program, compiled.program_size, 0);
     digest_text(j, compiled.report);
+    digest_text(j, compiled.report_html);
   }
   return status;
 }
@@ -122,6 +125,15 @@ static wick_status inspect(wick_session *session, job *j) {
   return status;
 }
 
+static wick_status compare(wick_session *session, job *j) {
+  wick_compared compared;
+  wick_compare_options options = {j->data, .threads = 1};
+  wick_status status = wick_compare(session, j->model, j->path, &options, &compared);
+  if (status == WICK_OK)
+    digest_text(j, compared.report);
+  return status;
+}
+
 static wick_status bundle(wick_session *session, job *j) {
   const char *summary;
   wick_bundle_options options = {j->folder, .self_test = true};
@@ -145,6 +157,7 @@ static job program_for(wick_context *ctx, const char *target) {
   wick_session *session = wick_open(NULL, NULL);
   wick_compiled compiled;
   assert_int_equal(compile_to(session, &j, &compiled), WICK_OK);
+  j.model = j.path;
   j.path = put_file(ctx, j.folder, "m.pte", (wick_bytes){compiled.program, compiled.program_size});
   wick_close(session);
   return j;
@@ -170,6 +183,10 @@ static void inspecting(wick_context *ctx) {
   fail_each_allocation(inspect, (job){.path = "examples/digits/model.pt2"});
 }
 
+static void comparing(wick_context *ctx) {
+  fail_each_allocation(compare, program_for(ctx, "tosa-int"));
+}
+
 static void bundling(wick_context *ctx) {
   fail_each_allocation(bundle, program_for(ctx, "cpu"));
 }
@@ -177,8 +194,8 @@ static void bundling(wick_context *ctx) {
 int main(void) {
   json_set_alloc_funcs(jansson_malloc, free);
   const struct CMUnitTest tests[] = {
-      TEST(compiling), TEST(compiling_an_export), TEST(loading_and_running), TEST(inspecting),
-      TEST(bundling),
+      TEST(compiling),  TEST(compiling_an_export), TEST(loading_and_running),
+      TEST(inspecting), TEST(comparing),           TEST(bundling),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
