@@ -22,8 +22,10 @@ static void close_session(void *session) {
 }
 
 void fuzz_compile(wick_context *ctx, const char *path, size_t choice) {
-  static const char *const targets[] = {"cpu", "tosa-fp", "tosa-int"};
-  wick_compile_options options = {{targets[choice % WICK_COUNT(targets)]}, .threads = 1};
+  /* Quantizing is the slowest by far. */
+  static const char *const targets[] = {"cpu", "tosa-fp", "cpu", "tosa-fp", "tosa-int"};
+  wick_compile_options options = {
+      {targets[choice % WICK_COUNT(targets)]}, .effort = "fast", .threads = 1};
   if (wick_same(options.spec.target, "tosa-int"))
     options.calibration = calibration_for(ctx, path);
   wick_session *session = wick_open(fuzz_listen, NULL);

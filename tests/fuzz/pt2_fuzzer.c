@@ -172,8 +172,10 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
   if (m.count > 0) {
     mutate(&m, pick(&m));
     char *text = json_dumps(root, JSON_COMPACT);
-    if (strlen(text) <= capacity)
-      memcpy(data, text, size = strlen(text));
+    if (strlen(text) < capacity) {
+      size = strlen(text);
+      memcpy(data, text, size + 1);
+    }
     free(text);
   } else {
     size = LLVMFuzzerMutate(data, size, capacity);

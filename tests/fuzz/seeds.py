@@ -20,6 +20,7 @@ import slices
 ROOT = Path(__file__).resolve().parents[2]
 EXPORTS = Path(os.environ.get("WICK_TOOLS", Path.home() / ".cache/wick")) / "conformance"
 LONGEST = 16384
+LONGEST_GRAPH = 1200  # a few unrolled layers would take most of the time
 DESCRIPTORS = {"f32": "<f4", "i64": "<i8", "i32": "<i4", "i16": "<i2", "i8": "<i1", "u8": "<u1"}
 DESCRIPTORS["bool"] = "<b1"
 NPUS = ["ethos-u55-128", "ethos-u65-256", "ethos-u55-32"]
@@ -108,7 +109,8 @@ def main(wick, folder, quick):
             graphs += re.findall(rb"^graph \{$.*?^\}\n", path.read_bytes(), re.M | re.S)
         graphs = [text for text in graphs if text and len(text) <= LONGEST]
         for text in graphs:
-            seeds.add("text", text)
+            if len(text) <= LONGEST_GRAPH:
+                seeds.add("text", text)
         for text in spread(graphs, 40) if quick else graphs:
             for target in "cpu", "tosa-fp", "tosa-int":
                 seeds.add_compiled(text, target)
