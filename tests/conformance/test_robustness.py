@@ -73,6 +73,15 @@ def test_a_small_model_that_asks_for_too_much(how, tmp_path):
         assert_refused(message, "compile", model, *options)
 
 
+def test_an_operator_that_expands_to_too_many_nodes(tmp_path):
+    module = Calls(
+        lambda x, w: nn.functional.adaptive_avg_pool1d(x.expand(1, 4_000_000), 3_000_001)
+    )
+    torch.export.save(torch.export.export(module, (torch.ones(1),)), tmp_path / "model.pt2")
+    process = capped("opt", tmp_path / "model.pt2", mebibytes=1024)
+    assert process.returncode == 1 and "limit of 1000000 nodes" in process.stderr, process.stderr
+
+
 def test_control_flow_past_the_limit_of_nesting(tmp_path):
     text = "graph {\n%x = input : bool<>\n%y = cond %x body=" * 17
     (tmp_path / "deep.wir").write_text(text)

@@ -6,6 +6,9 @@
 #include "compiler/ir/attrs.h"
 #include "compiler/ops/ops.h"
 
+/* One operator can expand to any number of nodes, as a recurrent layer does. */
+enum { MOST_NODES = 1000000 };
+
 wick_builder wick_builder_at_end(wick_graph *graph) {
   return (wick_builder){graph->ctx, graph};
 }
@@ -32,6 +35,11 @@ void wick_require(wick_context *ctx, const wick_node *node, bool holds, const ch
 
 wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *operands, int count,
                       const wick_attrs *attrs) {
+  if (b->graph->id_limit >= MOST_NODES)
+    wick_fail_at(b->ctx, b->origin, WICK_UNSUPPORTED,
+                 "expanded, the model is past the limit of %d nodes; export it with shorter "
+                 "sequences, and carry the state from call to call",
+                 MOST_NODES);
   wick_node *node = WICK_NEW(b->ctx, wick_node, 1);
   node->op = op;
   node->in = wick_duplicate(b->ctx, operands, (size_t)count * sizeof(wick_node *));
