@@ -55,10 +55,13 @@ static wick_node *expand_round(wick_builder *b, wick_node *x) {
   return wick_where(b, up, WITH(add, below, 1), below);
 }
 
-/* Unlike exp(x) - 1, this does not cancel. */
+/* Near 0, exp(x) - 1 cancels, and so may TOSA's tanh. Five terms of the series serve there. */
 static wick_node *expand_expm1(wick_builder *b, wick_node *x) {
-  wick_node *slope = OF(tanh, WITH(mul, x, 0.5));
-  return wick_mul(b, slope, WITH(add, OF(exp, x), 1));
+  wick_node *series = x;
+  for (int term = 5; term > 1; term--)
+    series = wick_mul(b, x, WITH(add, WITH(mul, series, 1.0 / term), 1));
+  wick_node *is_small = WITH(lt, OF(abs, x), 0.125);
+  return wick_where(b, is_small, series, WITH(add, OF(exp, x), -1));
 }
 
 /* Near 0, gives back what rounding took from 1 + x. */
@@ -106,8 +109,8 @@ static wick_node *expand_cosh(wick_builder *b, wick_node *x) {
 }
 
 static wick_node *expand_sinh(wick_builder *b, wick_node *x) {
-  wick_node *ratio = OF(tanh, x);
-  return wick_mul(b, ratio, OF(cosh, x));
+  wick_node *rising = OF(expm1, x);
+  return WITH(mul, wick_sub(b, rising, OF(expm1, OF(neg, x))), 0.5);
 }
 
 /* The square of a large size would overflow, and by then the ratio is 1. */
