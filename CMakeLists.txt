@@ -28,8 +28,10 @@ if(WICK_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(WICK_FUZZ)
-  # The checks left out slow the build, and AddressSanitizer finds the same faults.
-  add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=null,object-size)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+  # These shorten the build. AddressSanitizer finds what the two checks would.
+  add_compile_options(-fno-sanitize=null,object-size -fsanitize-address-outline-instrumentation
+                      "SHELL:-mllvm -fast-isel")
   # These large loops have no branches for a fuzzer to learn from.
   file(GLOB simd_variants src/simulator/kernels/variants/*.c)
   set_source_files_properties(${simd_variants} PROPERTIES
