@@ -45,6 +45,24 @@ static wick_node *simplify_slice(wick_builder *b, wick_node *node) {
   return wick_slice_by(b, *part, s->axis, start, s->length, s->step);
 }
 
+static bool same_part(const wick_node *a, const wick_node *part_of_a, const wick_node *insert) {
+  return WICK_IS(insert, insert) && a->attrs.axis == insert->attrs.axis &&
+         a->attrs.start == insert->attrs.start && a->attrs.step == insert->attrs.step &&
+         wick_type_equal(part_of_a->type, insert->in[1]->type);
+}
+
+/* As `x[a:b] += y` leaves them: a part that is read back, or overwritten, at once. */
+static wick_node *read_inserted(wick_builder *b, wick_node *node) {
+  (void)b;
+  return same_part(node, node, node->in[0]) ? node->in[0]->in[1] : NULL;
+}
+
+static wick_node *simplify_insert(wick_builder *b, wick_node *node) {
+  if (!same_part(node, node->in[1], node->in[0]))
+    return NULL;
+  return wick_rebuild(b, node, (wick_node *[]){node->in[0]->in[0], node->in[1]}, NULL);
+}
+
 static bool is_run(const wick_node *x, int axis) {
   return WICK_IS(x, slice) && x->attrs.axis == axis && x->attrs.step == 1;
 }
@@ -259,6 +277,7 @@ static const struct {
     {&wick_op_slice, simplify_slice},     {&wick_op_concat, simplify_concat},
     {&wick_op_pad, simplify_pad},         {&wick_op_take, simplify_take},
     {&wick_op_clamp, simplify_clamp},     {&wick_op_cast, simplify_cast},
+    {&wick_op_slice, read_inserted},      {&wick_op_insert, simplify_insert},
     {&wick_op_where, simplify_where},     {&wick_op_matmul, simplify_matmul},
 };
 
