@@ -27,6 +27,7 @@ enum { WICK_RUNGS = 13 };
 wick_effort wick_effort_of(const wick_compilation *c);
 /* What the options ask for. `is_fixed` receives whether an override did. */
 wick_grid wick_grid_of(const wick_compilation *c, const wick_node *conv, bool *is_fixed);
+bool wick_may_widen_all(const wick_compilation *c);
 int wick_bits_of(const wick_compilation *c, const wick_node *node);
 
 /* equalize.c */
@@ -112,7 +113,8 @@ typedef struct wick_choice {
   wick_range averaged; /* the same, if a coarse average alone reads the value */
   /* No user can tell values past that end from the end itself. */
   bool low_saturates, high_saturates;
-  float magnitude; /* the most that is computed before it saturates, masks aside */
+  float magnitude;   /* the most that is computed before it saturates, masks aside */
+  bool spares_a_bit; /* at 16 bits, for values beyond those that calibration saw */
   bool joins_in_float;
   bool is_coarse; /* an average keeps its operand's scale, however little of it it spans */
   int bits;       /* the least width */

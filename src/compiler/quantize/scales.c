@@ -9,6 +9,7 @@ typedef struct share {
   const wick_node *leader; /* the value whose scale this one would like */
   wick_range range, clipped;
   int bits;
+  bool spares_a_bit;
 } share;
 
 bool wick_selects(const wick_node *node) {
@@ -80,8 +81,11 @@ static wick_quant leaders_quant(const share *shares, const wick_node *node) {
   bool is_wide = (node->integer_io ? node->integer_io : shared->bits) > 8;
   if (leader->quant.scale != 0 && !node->integer_io)
     return leader->quant;
-  return is_wide ? wick_quant_for(shared->range, WICK_I16)
-                 : wick_quant_for(shared->clipped, WICK_I8);
+  if (!is_wide)
+    return wick_quant_for(shared->clipped, WICK_I8);
+  wick_quant quant = wick_quant_for(shared->range, WICK_I16);
+  quant.scale *= shared->spares_a_bit ? 2 : 1;
+  return quant;
 }
 
 static wick_quant quant_of(const share *shares, const wick_choice *choice, const wick_node *node) {
@@ -118,8 +122,9 @@ void wick_choose_scales(wick_graph *graph, const wick_choice *choices) {
     const wick_choice *choice = &choices[node->id];
     const wick_node *user = wick_only_user(node);
     bool is_averaged = user && choices[user->id].is_coarse;
-    shares[node->id] = (share){NULL, choice->range,
-                               is_averaged ? choice->averaged : choice->clipped, choice->bits};
+    shares[node->id] =
+        (share){NULL, choice->range, is_averaged ? choice->averaged : choice->clipped, choice->bits,
+                choice->spares_a_bit};
     if (choice->joins_in_float)
       node->fallback = wick_joins_in_float;
   }

@@ -272,7 +272,9 @@ static size_t go_furthest(searcher *s) {
 /* The last steps often cost much accuracy and save next to nothing. */
 static const wick_choice *turn_back(searcher *s, size_t end) {
   double allowed = (1 + LEAST_GAIN) * price_of(s, walk(s, end)).total;
-  size_t first = 0, enough = end;
+  if (price_of(s, s->start).total <= allowed)
+    return s->start;
+  size_t first = 1, enough = end;
   while (first < enough) {
     size_t middle = (first + enough) / 2;
     if (price_of(s, walk(s, middle)).total <= allowed)
@@ -300,7 +302,8 @@ static void find_blockers(const searcher *s, const wick_choice *choices, wick_po
 /* The margin is a wish: if even these choices lack it, they need only reach the figure itself. */
 static void require_enough(const searcher *s, const wick_choice *choices,
                            wick_positions *blockers) {
-  double reached = fmin(sit(s, choices, s->held_out).sqnr, sit(s, choices, s->fitted).sqnr);
+  double held = sit(s, choices, s->held_out).sqnr;
+  double reached = fmin(held, sit(s, choices, s->fitted).sqnr);
   if (reached >= s->c->options->min_sqnr)
     return;
   if (blockers)
@@ -308,12 +311,12 @@ static void require_enough(const searcher *s, const wick_choice *choices,
   if (blockers && blockers->count)
     return;
   wick_tell(s->ctx, WICK_PROGRESS, "%s", "");
-  wick_fail(
-      s->ctx, WICK_NOT_MET,
-      "--min-sqnr %g cannot be met: 16-bit activations throughout reach %.1f dB; ask for "
-      "less, or keep the worst layers in float with --quant-override MODULE=float:%s",
-      s->c->options->min_sqnr, floor(reached * 10) / 10,
-      wick_blame_text(s->ctx, s->pool, wick_apply_choices(s->ctx, s->fit, choices), s->fitted));
+  wick_fail(s->ctx, WICK_NOT_MET,
+            "--min-sqnr %g cannot be met: 16-bit activations throughout reach %.1f dB; ask for "
+            "less, or keep the worst layers in float with --quant-override MODULE=float:%s",
+            s->c->options->min_sqnr, floor(reached * 10) / 10,
+            wick_blame_text(s->ctx, s->pool, wick_apply_choices(s->ctx, s->fit, choices),
+                            held == reached ? s->held_out : s->fitted));
 }
 
 wick_accuracy wick_search_precisions(const wick_compilation *c, wick_pool *pool, wick_fit *fit,

@@ -118,6 +118,10 @@ wick_grid wick_grid_of(const wick_compilation *c, const wick_node *conv, bool *i
   return (wick_grid){is_exact || is_depthwise ? 8 : all.weight_bits, all.per_tensor};
 }
 
+bool wick_may_widen_all(const wick_compilation *c) {
+  return c->options->min_sqnr > 0 || scheme_of(c)->activation_bits == 16;
+}
+
 int wick_bits_of(const wick_compilation *c, const wick_node *node) {
   return WICK_MAX(node->bits, setting_of(c, node, &(bool){false}).activation_bits);
 }
