@@ -152,8 +152,10 @@ static void choose(const wick_compilation *c, wick_fit *fit, wick_methods method
   WICK_EACH_NODE(node, fit->graph) {
     wick_choice *choice = &fit->choices[node->id];
     choice->bits = extremes[node->id].keeps_growing ? 16 : wick_bits_of(c, node);
-    /* Where legalization asks for 16 bits, it may need them all. */
+    /* Where legalization asks for 16 bits it may need them all, and a table has few entries. */
     choice->spares_a_bit = node->bits <= 8 || wick_may_widen_all(c);
+    WICK_EACH(user, node->users)
+      choice->spares_a_bit &= !WICK_IS(*user, function);
     if (wick_needs_weights(node))
       choice->grid = wick_grid_of(c, node, &choice->grid_is_fixed);
   }
