@@ -129,15 +129,23 @@ const char *wick_vela_version(wick_vela *vela) {
 }
 
 /* Of two flags that disagree, Vela follows the later. */
+wick_strings wick_vela_flags(wick_context *ctx, const wick_compile_spec *spec,
+                             const wick_vela_job *job) {
+  WICK_LIST(const char *) flags = {0};
+  if (job->optimise_size)
+    WICK_PUSH(ctx, &flags, "--optimise=Size");
+  if (job->arena_cache_size)
+    WICK_PUSH(ctx, &flags, wick_format(ctx, "--arena-cache-size=%" PRIu64, job->arena_cache_size));
+  for (size_t i = 0; i < spec->vela_flags.count; i++)
+    WICK_PUSH(ctx, &flags, spec->vela_flags.items[i]);
+  return (wick_strings){flags.items, flags.count};
+}
+
 static void add_flags(wick_context *ctx, wick_message *request, const wick_compile_spec *spec,
                       const wick_vela_job *job) {
-  if (job->optimise_size)
-    WICK_PUSH(ctx, request, bytes_of("--optimise=Size"));
-  if (job->arena_cache_size)
-    WICK_PUSH(ctx, request,
-              bytes_of(wick_format(ctx, "--arena-cache-size=%" PRIu64, job->arena_cache_size)));
-  for (size_t i = 0; i < spec->vela_flags.count; i++)
-    WICK_PUSH(ctx, request, bytes_of(spec->vela_flags.items[i]));
+  wick_strings flags = wick_vela_flags(ctx, spec, job);
+  for (size_t i = 0; i < flags.count; i++)
+    WICK_PUSH(ctx, request, bytes_of(flags.items[i]));
   const char *const fixed[] = {
       wick_format(ctx, "--accelerator-config=%s", spec->target),
       wick_format(ctx, "--config=%s", WICK_ARM_VELA_CONFIG), /* a board's text replaces it */
