@@ -9,7 +9,7 @@
 static const double TOLERATED_SLOWDOWN = 1.01;
 /* A saving below either of these is not worth another run of Vela. */
 static const double WORTHWHILE_RATIO = 1.2;
-enum { WORTHWHILE_BYTES = 32 << 10, BUDGET_ROUNDS = 3, NAMED_AT_PEAK = 5 };
+enum { WORTHWHILE_BYTES = 32 << 10, LARGE_TENSOR = 8 << 10, BUDGET_ROUNDS = 3, NAMED_AT_PEAK = 5 };
 
 typedef struct schedule {
   wick_vela_job job;
@@ -49,8 +49,11 @@ static void compile_proposals(search *s) {
   for (size_t i = 0; i < count; i++)
     jobs[i] = s->schedules.items[s->compiled + i].job;
   const wick_vela_result *results = count ? wick_vela_run(s->ctx, s->c->vela, jobs, count) : NULL;
-  for (size_t i = 0; i < count; i++)
+  for (size_t i = 0; i < count; i++) {
     s->schedules.items[s->compiled++].result = &results[i];
+    wick_tell(s->ctx, WICK_DETAIL, "a schedule of %" PRId64 " bytes takes %" PRId64 " cycles",
+              results[i].sram_bytes, results[i].cycles);
+  }
 }
 
 /* Among a partition's schedules within both limits, the smallest or else the fastest. May be NULL.
@@ -127,6 +130,14 @@ static void search_within(search *s, double room) {
   }
 }
 
+/* Vela saves memory by streaming tensors a few rows at a time. */
+static bool has_large_tensor(const wick_tosa_graph *tosa) {
+  WICK_EACH(tensor, tosa->tensors)
+    if (!(*tensor)->data && wick_elements((*tensor)->shape) >= LARGE_TENSOR)
+      return true;
+  return false;
+}
+
 static void describe_npu_peak(wick_text *text, const search *s, size_t partition) {
   const wick_vela_result *result = smallest(s, partition);
   const wick_tosa_graph *tosa = s->plan->partitions.items[partition].tosa;
@@ -181,10 +192,7 @@ static _Noreturn void refuse_budget(const search *s, const wick_memory_plan *are
 static void keep_files(search *s) {
   for (size_t i = 0; i < s->plan->partitions.count; i++) {
     const wick_partition *partition = &s->plan->partitions.items[i];
-    size_t chosen = 0;
-    while (s->schedules.items[chosen].result != partition->vela)
-      chosen++;
-    wick_vela_job job = s->schedules.items[chosen].job;
+    wick_vela_job job = partition->job;
     job.name = partition->delegate->attrs.name;
     propose(s, i, job);
   }
@@ -204,11 +212,11 @@ void wick_schedule_for_memory(const wick_compilation *c, wick_context *ctx, wick
   search s = {c, ctx, plan};
   size_t count = c->vela ? plan->partitions.count : 0;
   uint64_t budget = c->options->sram_budget;
-  bool searches = budget || !wick_same(c->options->effort, "fast");
+  bool is_hurried = wick_same(c->options->effort, "fast");
   for (size_t i = 0; i < count; i++) {
     /* Named, so that a graph that Vela refuses is left for the user to see. */
     propose(&s, i, (wick_vela_job){.name = plan->partitions.items[i].delegate->attrs.name});
-    if (searches)
+    if (budget || (!is_hurried && has_large_tensor(plan->partitions.items[i].tosa)))
       propose(&s, i, (wick_vela_job){.optimise_size = true, .may_fail = true});
   }
   compile_proposals(&s);
@@ -219,15 +227,17 @@ void wick_schedule_for_memory(const wick_compilation *c, wick_context *ctx, wick
     search_within(&s, room);
   else if (count)
     room = search_thriftily(&s);
-  bool is_default = true;
-  for (size_t i = 0; i < count && room >= 0; i++) {
-    const schedule *chosen = fastest(&s, i, room);
-    room = chosen ? room : -1;
-    is_default &= chosen && chosen->job.name;
-    plan->partitions.items[i].vela = chosen ? chosen->result : NULL;
-  }
   if (room < 0)
     refuse_budget(&s, &arena);
+  bool is_default = true;
+  for (size_t i = 0; i < count; i++) {
+    const schedule *chosen = fastest(&s, i, room);
+    if (!chosen)
+      refuse_budget(&s, &arena);
+    is_default &= chosen->job.name != NULL;
+    plan->partitions.items[i].job = chosen->job;
+    plan->partitions.items[i].vela = chosen->result;
+  }
   if (c->target.spec.keep_folder && !is_default)
     keep_files(&s);
 }

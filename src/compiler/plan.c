@@ -9,7 +9,10 @@ static const wick_delegate *payload_of(const wick_compilation *c, wick_context *
   if (is_final)
     wick_vet_binary(ctx, partition->delegate->attrs.name, vetted);
   partition->vela = vetted;
-  return wick_ethosu_delegate(ctx, &c->target, vetted);
+  /* The delegate records the flags that give its very bytes. */
+  wick_target target = c->target;
+  target.spec.vela_flags = wick_vela_flags(ctx, &target.spec, &partition->job);
+  return wick_ethosu_delegate(ctx, &target, vetted);
 }
 
 static void keep_file(wick_context *ctx, const char *folder, const wick_partition *partition) {

@@ -12,6 +12,7 @@ typedef struct wick_partition {
   wick_tosa_tensor **tensors;
   wick_node *delegate; /* in the host graph */
   wick_bytes file;
+  wick_vela_job job;
   const wick_vela_result *vela; /* NULL unless the target is an Ethos-U */
 } wick_partition;
 

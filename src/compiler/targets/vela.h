@@ -62,6 +62,10 @@ wick_vela_result *wick_vela_run(wick_context *ctx, wick_vela *vela, const wick_v
 /* "5.2.0". Waits until Vela has started. */
 const char *wick_vela_version(wick_vela *vela);
 
+/* The job's own flags, then the user's. */
+wick_strings wick_vela_flags(wick_context *ctx, const wick_compile_spec *spec,
+                             const wick_vela_job *job);
+
 /* The payload of an EthosUBackend delegate. */
 wick_bytes wick_vela_pack(wick_context *ctx, const wick_vela_result *result);
 
