@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "compiler/ops/ops.h"
 
-static const double TOLERATED_SLOWDOWN = 1.01;
+/* The second is for a schedule that saves a further quarter of the memory. */
+static const double TOLERATED_SLOWDOWN = 1.01, STRETCHED_SLOWDOWN = 1.015;
 /* A saving below either of these is not worth another run of Vela. */
 static const double WORTHWHILE_RATIO = 1.2;
 enum { WORTHWHILE_BYTES = 32 << 10, LARGE_TENSOR = 8 << 10, BUDGET_ROUNDS = 3, NAMED_AT_PEAK = 5 };
@@ -82,9 +83,15 @@ static const wick_vela_result *smallest(const search *s, size_t partition) {
   return best(s, partition, INFINITY, INFINITY, true)->result;
 }
 
-static double thrifty_bytes(const search *s, size_t partition) {
-  double cycles = TOLERATED_SLOWDOWN * (double)fastest(s, partition, INFINITY)->result->cycles;
+static double bytes_within(const search *s, size_t partition, double slowdown) {
+  double cycles = slowdown * (double)fastest(s, partition, INFINITY)->result->cycles;
   return (double)best(s, partition, INFINITY, cycles, true)->result->sram_bytes;
+}
+
+static double thrifty_bytes(const search *s, size_t partition) {
+  double bytes = bytes_within(s, partition, TOLERATED_SLOWDOWN);
+  double stretched = bytes_within(s, partition, STRETCHED_SLOWDOWN);
+  return stretched <= 0.75 * bytes ? stretched : bytes;
 }
 
 /* Partitions share their scratch, so only the largest one's matters. */

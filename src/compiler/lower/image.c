@@ -124,6 +124,25 @@ static wick_lowered average_by_ones(wick_lowerer *l, const wick_node *node, wick
   return (wick_lowered){sums, {WICK_I32, unit}};
 }
 
+/* The NPU computes several pixels at a time, so one large window leaves most of it idle. The
+ * columns are summed first, side by side; 16 bits hold their sums exactly. */
+static wick_lowered average_by_columns(wick_lowerer *l, const wick_node *node, wick_lowered x) {
+  wick_node columns = *node, row = *node;
+  columns.attrs.window.kernel[1] = columns.attrs.window.stride[1] = 1;
+  columns.type.shape.dims[2] = node->attrs.window.kernel[1];
+  row.attrs.window.kernel[0] = 1;
+  row.in = &(wick_node *){&columns};
+  wick_lowered sums = average_by_ones(l, &columns, x);
+  wick_quant exact = {WICK_I16, sums.quant.scale / 2};
+  return average_by_ones(l, &row, (wick_lowered){wick_requantize(l, sums, exact), exact});
+}
+
+static bool is_one_large_window(const wick_node *node) {
+  const int64_t *kernel = node->attrs.window.kernel;
+  return wick_dim(node, 1) * wick_dim(node, 2) == 1 && kernel[0] >= 4 && kernel[0] <= 64 &&
+         kernel[1] >= 4;
+}
+
 /* AVG_POOL2D is the fastest, but rounds to the scale of its operand. For another scale, a
  * convolution with ones rounds only once; where that does not fit, 16 bits are nearly as good. */
 static wick_lowered lower_avg_pool(wick_lowerer *l, const wick_node *node) {
@@ -132,7 +151,8 @@ static wick_lowered lower_avg_pool(wick_lowerer *l, const wick_node *node) {
     return pool(l, node, x);
   if (!wick_is_padded(node) && wick_oversized_axis(l->target, &node->attrs.window, false) < 0 &&
       WICK_MAX(wick_stride_of(node, 0), wick_stride_of(node, 1)) <= WICK_NPU_STRIDE)
-    return average_by_ones(l, node, x);
+    return x.quant.dtype == WICK_I8 && is_one_large_window(node) ? average_by_columns(l, node, x)
+                                                                 : average_by_ones(l, node, x);
   wick_quant wide = {WICK_I16, x.quant.scale / 128};
   if (x.quant.dtype != WICK_I16 && node->quant.scale < x.quant.scale)
     x = (wick_lowered){wick_requantize(l, x, wide), wide};
