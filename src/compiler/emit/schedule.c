@@ -3,6 +3,7 @@
  * is merged wherever that saves a copy or a buffer. */
 #include "compiler/emit/schedule.h"
 
+#include "compiler/ir/binding.h"
 #include "compiler/ops/ops.h"
 
 #define UNWRITTEN SIZE_MAX
@@ -139,11 +140,19 @@ static void assign(scheduler *s, const wick_node *node, wick_values targets, wic
   }
 }
 
+/* Makes the check that the runtime will make at load, while the layer can still be named. */
+static void require_kernel_accepts(const scheduler *s, const wick_node *node) {
+  wick_context *scratch = wick_context_child(s->ctx);
+  wick_bind(scratch, node, NULL, NULL);
+  wick_context_destroy(scratch);
+}
+
 static wick_value schedule_kernel(scheduler *s, const scope *in, const wick_node *node) {
   wick_step step = {WICK_STEP_KERNEL, node};
   if (!wick_describe_call(s->ctx, node, &step.call))
     wick_fail_at(s->ctx, node->origin, WICK_INTERNAL, "no CPU kernel takes this %s",
                  node->op->name);
+  require_kernel_accepts(s, node);
   wick_value result =
       node->attrs.in_place ? value_of(s, in, node->in[0]) : fresh(s, node, node->type);
   if (!result.storage)
