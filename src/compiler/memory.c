@@ -10,7 +10,13 @@
 static const double TOLERATED_SLOWDOWN = 1.01, STRETCHED_SLOWDOWN = 1.015;
 /* A saving below either of these is not worth another run of Vela. */
 static const double WORTHWHILE_RATIO = 1.2;
-enum { WORTHWHILE_BYTES = 32 << 10, LARGE_TENSOR = 8 << 10, BUDGET_ROUNDS = 3, NAMED_AT_PEAK = 5 };
+enum {
+  WORTHWHILE_BYTES = 32 << 10,
+  LARGE_TENSOR = 8 << 10,
+  MANY_LIVE_TENSORS = 24,
+  BUDGET_ROUNDS = 3,
+  NAMED_AT_PEAK = 5
+};
 
 typedef struct schedule {
   wick_vela_job job;
@@ -33,7 +39,27 @@ uint64_t wick_sram_bytes(const wick_plan *plan, const wick_memory_plan *arena) {
   return arena->arena_bytes + (uint64_t)npu;
 }
 
+/* Vela's own allocator searches for minutes once many tensors are live together. */
+static bool is_crowded(wick_context *ctx, const wick_tosa_graph *tosa) {
+  bool *is_live = WICK_NEW(ctx, bool, tosa->tensors.count);
+  size_t live = tosa->outputs.count, most = 0;
+  WICK_EACH(output, tosa->outputs)
+    is_live[(*output)->index] = true;
+  for (size_t i = tosa->operators.count; i-- > 0;) {
+    const wick_tosa_operator *op = tosa->operators.items[i];
+    live -= is_live[op->output->index];
+    WICK_EACH(input, op->inputs)
+      if (!(*input)->data && !is_live[(*input)->index]) {
+        is_live[(*input)->index] = true;
+        live++;
+      }
+    most = WICK_MAX(most, live);
+  }
+  return most > MANY_LIVE_TENSORS;
+}
+
 static void propose(search *s, size_t partition, wick_vela_job job) {
+  job.allocate_greedily = is_crowded(s->ctx, s->plan->partitions.items[partition].tosa);
   job.tosa = s->plan->partitions.items[partition].file;
   WICK_PUSH(s->ctx, &s->schedules, (schedule){job, NULL, partition});
 }

@@ -30,8 +30,7 @@ def run_on_npu(model, target, folder, *options):
 )
 def test_integers_are_exact(family, target, tmp_path):
     model = family_model(family)
-    # Vela's own allocator takes many seconds over so many outputs.
-    outputs = run_on_npu(model, target, tmp_path, "--vela-flag=--tensor-allocator=Greedy")
+    outputs = run_on_npu(model, target, tmp_path)
     assert_identical(model.expected, outputs, "against PyTorch")
 
 

@@ -22,18 +22,17 @@ DIGITS = Model(ROOT / "examples" / "digits")
 
 
 def check_setups(model, setups, folder):
-    expected = {}
+    expected = None
     for setup in setups:
-        options = ["--memory-mode", setup.memory_mode, "--layout", "nchw"]  # as the data files are
+        # Without a search, every size gets the same TOSA. The data files are NCHW.
+        options = ["--effort", "fast", "--memory-mode", setup.memory_mode, "--layout", "nchw"]
         options += ["--vela-flag=--optimise=Size"] * setup.least_sram
-        program = compile_model(model, setup.accelerator, folder, *options)
-        tosa = tuple(path.read_bytes() for path in program.partitions)
-        if tosa not in expected:
-            twin, expected[tosa] = checks.check_quantized(
+        if expected is None:
+            _, expected = checks.check_quantized(
                 model, setup.accelerator, folder, *options, decibels=None
             )
-            assert tosa == tuple(path.read_bytes() for path in twin.partitions)
-        assert_identical(expected[tosa], program.run(model.input), f"the emulator for {setup}")
+        program = compile_model(model, setup.accelerator, folder, *options)
+        assert_identical(expected, program.run(model.input), f"the emulator for {setup}")
 
 
 def in_turn(name, index, thorough):

@@ -27,7 +27,12 @@ MIN_SQNR = 15
 def pytest_generate_tests(metafunc):
     both = NETWORKS if metafunc.config.getoption("thorough") else ALWAYS_IN_BOTH
     pairs = [(name, each) for name in NETWORKS for each in DIALECTS[: 1 + (name in both)]]
-    metafunc.parametrize("name, dialect", pairs)
+    if "target" not in metafunc.fixturenames:
+        metafunc.parametrize("name, dialect", pairs)
+        return
+    triples = [(*pair, U85) for pair in pairs]
+    triples += [(*pair, U55) for pair in pairs if pair[1] == "default" or both is NETWORKS]
+    metafunc.parametrize("name, dialect, target", sorted(triples))
 
 
 def is_cache_write(fallback):
@@ -38,7 +43,6 @@ def test_float(name, dialect, tmp_path):
     checks.check_cpu(network_model(name, dialect), tmp_path)
 
 
-@pytest.mark.parametrize("target", (U55, U85))
 def test_quantized(name, dialect, target, tmp_path):
     model = network_model(name, dialect)
     decibels = None if name in NO_FIXED_SQNR else MIN_SQNR

@@ -6,9 +6,11 @@ culprits. To try only some, each alone:
     python -m pytest tests/conformance/test_operators.py --cases conv2d,softmax_3 -k cpu
 """
 
+from itertools import product
+
 import pytest
 from harness import checks
-from harness.cli import U55, U65, U85, compile_model
+from harness.cli import U55, U65, U85
 from harness.model import DIALECTS
 from operators import suite
 
@@ -23,12 +25,15 @@ def chosen_cases(config):
 
 def pytest_generate_tests(metafunc):
     families = dict.fromkeys(case.family for case in chosen_cases(metafunc.config))
-    if "family" in metafunc.fixturenames:
-        metafunc.parametrize("family", families)
+    if "family" not in metafunc.fixturenames:
+        return
+    metafunc.parametrize("family", families)
+    if "target" not in metafunc.fixturenames:
         metafunc.parametrize("dialect", DIALECTS)
-    if "target" in metafunc.fixturenames:
-        thorough = metafunc.config.getoption("thorough")
-        metafunc.parametrize("target", (U55, U65, U85) if thorough else (U55, U85))
+    elif metafunc.config.getoption("thorough"):
+        metafunc.parametrize("dialect, target", list(product(DIALECTS, (U55, U65, U85))))
+    else:
+        metafunc.parametrize("dialect, target", (("default", U55), ("core", U85)))
 
 
 def failure_of(check, *arguments):
@@ -78,29 +83,15 @@ def test_tosa_fp(judge):
     judge(lambda model, folder, _: checks.check_tosa_fp(model, folder))
 
 
-def test_quantized(judge, target):
-    judge(
-        lambda model, folder, _: checks.check_quantized(
-            model, target, folder, decibels=suite.MIN_SQNR
-        )
-    )
+def test_npu(judge, target):
+    """Near PyTorch, equal to the reference model, placed as expected, and taken by Vela."""
 
-
-def test_placement(judge, target):
     def check(model, folder, cases):
-        program = compile_model(model, target, folder, "--delegate", "tosa")
+        program, _ = checks.check_target(model, target, folder, decibels=suite.MIN_SQNR)
         modules = {each["module"].split(".")[0] for each in program.cpu_ops}
         assert modules <= {case.name for case in cases}, "a fallback has lost its module path"
         for case in cases:
             if not case.may_fall_back(target):
                 checks.assert_none_on_cpu(suite.fallbacks(program, case))
-
-    judge(check)
-
-
-def test_vela(judge, target):
-    def check(model, folder, _):
-        outputs = compile_model(model, target, folder, "--delegate", "tosa").run(model.input)
-        checks.check_npu(model, target, folder, outputs)
 
     judge(check)

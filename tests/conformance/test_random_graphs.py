@@ -32,10 +32,10 @@ def test_layers_in_float(seed, tmp_path):
         checks.check_tosa_fp(model, tmp_path)
 
 
-@pytest.mark.parametrize("target", (U55, U85))
-def test_layers_quantized(seed, target, tmp_path):
+def test_layers_quantized(seed, thorough, tmp_path):
     with generated("layers", seed) as model:
-        checks.check_target(model, target, tmp_path)
+        for target in (U55, U85) if thorough else [(U55, U85)[seed // 2 % 2]]:
+            checks.check_target(model, target, tmp_path)
 
 
 def test_writes_in_float(seed, tmp_path):

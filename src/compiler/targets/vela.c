@@ -134,6 +134,8 @@ wick_strings wick_vela_flags(wick_context *ctx, const wick_compile_spec *spec,
   WICK_LIST(const char *) flags = {0};
   if (job->optimise_size)
     WICK_PUSH(ctx, &flags, "--optimise=Size");
+  if (job->allocate_greedily)
+    WICK_PUSH(ctx, &flags, "--tensor-allocator=Greedy");
   if (job->arena_cache_size)
     WICK_PUSH(ctx, &flags, wick_format(ctx, "--arena-cache-size=%" PRIu64, job->arena_cache_size));
   for (size_t i = 0; i < spec->vela_flags.count; i++)

@@ -12,9 +12,10 @@ typedef struct wick_vela_job {
   wick_bytes tosa;
   /* If the spec has a keep_folder, NAME.tosa and Vela's files are left there. NULL for a trial. */
   const char *name;
-  /* These two give way to the user's own Vela flags. */
+  /* These three give way to the user's own Vela flags. */
   uint64_t arena_cache_size; /* 0 for the memory mode's own */
   bool optimise_size;
+  bool allocate_greedily;
   bool may_fail; /* if Vela rejects the graph, say so in the result instead of failing */
 } wick_vela_job;
 

@@ -36,6 +36,7 @@ class Program:
     path: Path
     report: dict
     stderr: str
+    command: tuple
 
     @property
     def cpu_ops(self):
@@ -48,8 +49,11 @@ class Program:
 
     @property
     def partitions(self):
-        """The TOSA files, in order."""
-        files = (self.path.parent / "keep").glob("partition_*.tosa")
+        """The TOSA files, in order. Keeping them bypasses Vela's cache, so it is done on demand."""
+        keep = self.path.parent / "keep"
+        if not keep.exists():
+            wick(*self.command, "-o", self.path, "--keep", keep)
+        files = keep.glob("partition_*.tosa")
         return sorted(files, key=lambda file: int(file.stem.split("_")[1]))
 
     def run(self, data, *options):
@@ -68,16 +72,6 @@ def compile_model(model, target, folder, *options):
     program, report = folder / "model.pte", folder / "report.json"
     if target not in ("cpu", "tosa-fp") and model.calibration.exists():
         options = ("--calibration", model.calibration, *options)
-    files = ("-o", program, "--report", report, "--keep", folder / "keep")
-    process = wick("compile", model.path, "--target", target, *options, *files)
-    return Program(program, json.loads(report.read_text()), process.stderr)
-
-
-def capped(*arguments, mebibytes):
-    """Runs wick in that much address space and five seconds of processor time."""
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_AS, (mebibytes << 20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
-
-    return subprocess.run([WICK, *arguments], preexec_fn=limit, capture_output=True, text=True)
+    command = "compile", model.path, "--target", target, *options
+    process = wick(*command, "-o", program, "--report", report)
+    return Program(program, json.loads(report.read_text()), process.stderr, command)
