@@ -36,7 +36,7 @@ test:
 conformance: build
 	@scripts/setup firmware install oracles wheel test
 	@cmake --build build --target run-vela-output guard-tosa
-	$(ORACLES) -m pytest -n $(JOBS) tests/conformance
+	$(ORACLES) -m pytest -n $(JOBS) --dist worksteal tests/conformance
 
 fuzz: build
 	@scripts/setup fuzz
