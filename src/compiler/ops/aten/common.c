@@ -49,6 +49,12 @@ int64_t wick_aten_start(wick_aten_call *call, const char *name, int64_t size) {
   return start < 0 ? WICK_MAX(start + size, 0) : WICK_MIN(start, size);
 }
 
+int64_t wick_aten_count(wick_aten_call *call, const char *name, int64_t otherwise) {
+  int64_t count = wick_aten_int(call, name, otherwise);
+  wick_aten_expect(call, count > 0 && count <= WICK_MAX_ELEMENTS);
+  return count;
+}
+
 wick_shape wick_aten_sizes(wick_aten_call *call, const char *name, int count, int64_t otherwise) {
   wick_ints list = wick_aten_ints(call, name);
   wick_aten_expect(call, list.count <= 1 || list.count == (size_t)count);

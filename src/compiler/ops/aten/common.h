@@ -36,6 +36,8 @@ wick_axes wick_axes_from(int first, int rank);
 int64_t wick_aten_start(wick_aten_call *call, const char *name, int64_t size);
 /* A size for each of `count` axes; one number serves for all. */
 wick_shape wick_aten_sizes(wick_aten_call *call, const char *name, int count, int64_t otherwise);
+/* Positive, and small enough to multiply by a size. */
+int64_t wick_aten_count(wick_aten_call *call, const char *name, int64_t otherwise);
 
 /* For what PyTorch itself would have rejected, so that only a damaged file holds it. */
 void wick_aten_expect(wick_aten_call *call, bool holds);

@@ -75,7 +75,7 @@ static wick_node *convolution(wick_aten_call *call) {
   const wick_op *op =
       wick_aten_bool(call, "transposed", false) ? &wick_op_conv_transpose : call->op->data;
   geometry g = read_geometry(call, weight, op != &wick_op_conv);
-  wick_attrs attrs = {.window = window_of(&g), .groups = wick_aten_int(call, "groups", 1)};
+  wick_attrs attrs = {.window = window_of(&g), .groups = wick_aten_count(call, "groups", 1)};
   wick_node *x = wick_raise_rank(b, wick_aten_self(call), wick_rank(weight));
 
   if (g.stride.rank == 3 && op != &wick_op_conv)

@@ -93,7 +93,7 @@ static wick_node *stft(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = wick_aten_self(call), *window = wick_aten_optional_tensor(call, "window");
   wick_shape shape = wick_aten_result_shape(call);
-  int64_t length = wick_aten_int(call, "n_fft", 0),
+  int64_t length = wick_aten_count(call, "n_fft", 0),
           width = wick_aten_int(call, "win_length", length);
   wick_aten_ignore(call, "onesided return_complex");
   wick_aten_expect(call, shape.rank >= 3 && width > 0 && width <= length);

@@ -221,29 +221,23 @@ static wick_shape as_images(wick_aten_call *call, wick_shape shape) {
   return wick_spliced(call->b, shape, 0, shape.rank - 3, WICK_SHAPE(batch));
 }
 
-static int64_t factor(wick_aten_call *call, const char *name) {
-  int64_t value = wick_aten_int(call, name, 0);
-  wick_aten_expect(call, value > 0 && value <= WICK_MAX_ELEMENTS);
-  return value;
-}
-
 static wick_node *pixel_shuffle(wick_aten_call *call) {
   wick_shape in = as_images(call, wick_aten_self(call)->type.shape);
-  int64_t r = factor(call, "upscale_factor"), *d = in.dims;
+  int64_t r = wick_aten_count(call, "upscale_factor", 0), *d = in.dims;
   return shuffle(call, WICK_SHAPE(d[0], d[1] / r / r, r, r, d[2], d[3]),
                  WICK_SHAPE(0, 1, 4, 2, 5, 3));
 }
 
 static wick_node *pixel_unshuffle(wick_aten_call *call) {
   wick_shape in = as_images(call, wick_aten_self(call)->type.shape);
-  int64_t r = factor(call, "downscale_factor"), *d = in.dims;
+  int64_t r = wick_aten_count(call, "downscale_factor", 0), *d = in.dims;
   return shuffle(call, WICK_SHAPE(d[0], d[1], d[2] / r, r, d[3] / r, r),
                  WICK_SHAPE(0, 1, 3, 5, 2, 4));
 }
 
 static wick_node *channel_shuffle(wick_aten_call *call) {
   wick_shape in = wick_aten_self(call)->type.shape;
-  int64_t groups = factor(call, "groups");
+  int64_t groups = wick_aten_count(call, "groups", 0);
   wick_shape split = wick_spliced(call->b, in, 1, 2, WICK_SHAPE(groups, in.dims[1] / groups));
   wick_shape order = wick_identity_order(split.rank);
   return shuffle(call, split, wick_spliced(call->b, order, 1, 3, WICK_SHAPE(2, 1)));

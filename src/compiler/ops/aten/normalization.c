@@ -60,9 +60,9 @@ static wick_node *instance_norm(wick_aten_call *call) {
 static wick_node *group_norm(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = channels_first(call);
-  int64_t groups = wick_aten_int(call, "num_groups|group", 1), channels = wick_dim(x, 1);
+  int64_t groups = wick_aten_count(call, "num_groups|group", 1), channels = wick_dim(x, 1);
   wick_aten_ignore(call, "N C HxW");
-  wick_aten_expect(call, groups > 0 && channels % groups == 0);
+  wick_aten_expect(call, channels % groups == 0);
   int64_t pixels = wick_elements_between(x->type.shape, 2, wick_rank(x));
   x = wick_reshape(b, x, WICK_SHAPE(wick_dim(x, 0), groups, channels / groups, pixels));
   x = wick_normalize(b, x, WICK_AXIS(2) | WICK_AXIS(3), epsilon(call));

@@ -134,9 +134,9 @@ static wick_node *layers(wick_aten_call *call) {
   wick_node *x = wick_aten_self(call);
   int time_axis = wick_aten_bool(call, "batch_first", false);
   int directions = 1 + wick_aten_bool(call, "bidirectional", false);
-  int64_t depth = wick_aten_int(call, "num_layers", 1);
+  int64_t depth = wick_aten_count(call, "num_layers", 1);
   wick_aten_ignore(call, "dropout train");
-  wick_aten_expect(call, wick_rank(x) == 3 && wick_dim(x, time_axis) > 0 && depth > 0);
+  wick_aten_expect(call, wick_rank(x) == 3 && wick_dim(x, time_axis) > 0);
   if (depth > MAX_STEPS || wick_dim(x, time_axis) * depth * directions > MAX_STEPS)
     wick_aten_refuse(call, wick_format(b->ctx, "unrolling more than %d steps", MAX_STEPS),
                      "export a shorter sequence, and carry the state from call to call");
