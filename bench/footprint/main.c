@@ -1,5 +1,5 @@
-/* The least firmware that runs a model. With MEASURE_STACK, it also prints the stack that it took.
- */
+/* The least firmware that runs a model. With MEASURE_STACK, it also prints the stack that
+ * it took. */
 #include <stdio.h>
 
 #include "model.h"

@@ -154,8 +154,8 @@ wick_rt_status wick_rt_run(wick_rt_method *method);
 
 /* wick_rt_run() in steps, which leave the CPU free while the NPU works. Each does all the CPU work
  * that it can, and returns WICK_RT_BUSY if the NPU has more to do: then call wick_rt_poll() again,
- * after the NPU's interrupt or at any time. With `block`, it returns only when the run has ended.
- */
+ * after the NPU's interrupt or at any time. With `block`, it returns only when the run
+ * has ended. */
 wick_rt_status wick_rt_start(wick_rt_method *method);
 wick_rt_status wick_rt_poll(wick_rt_method *method, bool block);
 

@@ -48,8 +48,8 @@ void wick_tune(const wick_compilation *c, wick_graph *graph);
 wick_plan wick_make_plan(const wick_compilation *c, wick_context *ctx, const wick_graph *graph,
                          bool is_final);
 
-/* Fails if the emulator finds a fault in a partition's binary, other than a wait that it can add.
- */
+/* Fails if the emulator finds a fault in a partition's binary, other than a wait that it
+ * can add. */
 void wick_vet_binary(wick_context *ctx, const char *name, wick_vela_result *result);
 /* Fails unless the options allow --verify. */
 void wick_require_verifiable(const wick_compilation *c);

@@ -77,8 +77,8 @@ enum { PTE_DELEGATE_BACKEND, PTE_DELEGATE_BLOB, PTE_DELEGATE_SPECS };
 enum { PTE_BLOB_IN_SEGMENT, PTE_BLOB_INDEX };
 enum { PTE_SPEC_KEY, PTE_SPEC_VALUE };
 
-/* A value or an instruction is a union. All but a tensor keep their content in one or two fields.
- */
+/* A value or an instruction is a union. All but a tensor keep their content in one or
+ * two fields. */
 enum { PTE_UNION_TAG, PTE_UNION_BODY };
 enum { PTE_FIRST, PTE_SECOND };
 

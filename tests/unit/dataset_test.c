@@ -1,5 +1,5 @@
-/* What `wick run` cannot show. tests/conformance/test_real_files.py has NumPy's and Pillow's files.
- */
+/* What `wick run` cannot show. tests/conformance/test_real_files.py has NumPy's and
+ * Pillow's files. */
 #include "support.h"
 
 #include <math.h>

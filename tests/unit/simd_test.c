@@ -262,8 +262,8 @@ static void sums_beyond_32_bits(wick_context *ctx) {
   }
 }
 
-/* A channel that training has silenced has a tiny scale, and so a bias that nearly fills 32 bits.
- */
+/* A channel that training has silenced has a tiny scale, and so a bias that nearly fills
+ * 32 bits. */
 static void rounding_a_huge_bias(wick_context *ctx) {
   wick_pool *pool = wick_pool_create(ctx, 1);
   int8_t zero = 0;

@@ -105,8 +105,8 @@ static wick_value duplicate(scheduler *s, const wick_node *node, wick_value valu
   return copy;
 }
 
-/* If nothing has used `to` since `from` was computed, it can be computed there in the first place.
- */
+/* If nothing has used `to` since `from` was computed, it can be computed there in the
+ * first place. */
 static bool can_compute_into(const scheduler *s, const wick_storage *to, const wick_storage *from) {
   if (!from || from->block != s->block || from->buffer.first == UNWRITTEN)
     return false;
@@ -115,8 +115,8 @@ static bool can_compute_into(const scheduler *s, const wick_storage *to, const w
          (to->buffer.last == computed && works_in_place(&s->schedule.steps.items[computed], to));
 }
 
-/* Gives each target its source's value, all at once. Afterwards `kept` still hold what they held.
- */
+/* Gives each target its source's value, all at once. Afterwards `kept` still hold what
+ * they held. */
 static void assign(scheduler *s, const wick_node *node, wick_values targets, wick_values sources,
                    wick_values kept) {
   for (size_t i = 0; i < targets.count; i++) {

@@ -5,8 +5,8 @@
 #include "compiler/emit/emit.h"
 #include "compiler/ir/call.h"
 
-/* Memory that holds one value after another. Two may be merged; wick_storage_root() is then both.
- */
+/* Memory that holds one value after another. Two may be merged; wick_storage_root() is
+ * then both. */
 typedef struct wick_storage {
   wick_buffer buffer; /* `first` is SIZE_MAX until a step writes it */
   struct wick_storage *merged_into;

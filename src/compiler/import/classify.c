@@ -1,5 +1,5 @@
-/* Finds a node's descriptor. In-place, `_copy` and out variants share that of the plain operator.
- */
+/* Finds a node's descriptor. In-place, `_copy` and out variants share that of the
+ * plain operator. */
 #include <string.h>
 
 #include "base/text.h"

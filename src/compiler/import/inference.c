@@ -38,8 +38,8 @@ static bool follows_convolution(const wick_pt2_graph *graph, const wick_pt2_node
   return false;
 }
 
-/* An instance norm decomposes into such a batch norm, and is meant to use its input's statistics.
- */
+/* An instance norm decomposes into such a batch norm, and is meant to use its
+ * input's statistics. */
 static bool is_batch_norm_without_statistics(const wick_pt2_node *node) {
   const char *type = node->origin.module_type;
   return strstr(node->origin.op, "batch_norm") && !wick_find_arg(node, "running_mean") &&

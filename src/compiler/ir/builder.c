@@ -118,8 +118,8 @@ wick_graph *wick_clone(wick_context *ctx, const wick_graph *graph, wick_node ***
   return b.graph;
 }
 
-/* A scale that the model gave must reach the node that computes the values, as views come and go.
- */
+/* A scale that the model gave must reach the node that computes the values, as views come
+ * and go. */
 static void hand_down(wick_quant quant, wick_node *node) {
   for (; quant.scale != 0 && node->quant.scale == 0; node = node->in[0]) {
     node->quant = quant;

@@ -206,8 +206,8 @@ static void run_control_flow(const wick_evaluator *e, const step *s) {
   wick_context_destroy(scratch);
 }
 
-/* State changes when the next run begins, so that outputs that are views of it stay as they were.
- */
+/* State changes when the next run begins, so that outputs that are views of it stay as
+ * they were. */
 static void commit_state(const wick_evaluator *e) {
   WICK_EACH(s, e->steps)
     if (WICK_IS(s->node, write_back) && WICK_IS(s->node->in[0], state))

@@ -101,8 +101,8 @@ void wick_link(wick_graph *graph, wick_node *node, wick_node *position);
 
 /* Erases the former operand if this was its last use. */
 void wick_set_operand(wick_graph *graph, wick_node *node, int index, wick_node *operand);
-/* Makes every user of `node`, other than `with` itself, use `with`. Then as wick_erase_if_dead().
- */
+/* Makes every user of `node`, other than `with` itself, use `with`. Then
+ * as wick_erase_if_dead(). */
 void wick_replace(wick_graph *graph, wick_node *node, wick_node *with);
 /* Erases a node that has no users, and whatever only it kept alive. */
 void wick_erase(wick_graph *graph, wick_node *node);

@@ -10,8 +10,8 @@
 #include "compiler/ops/ops.h"
 
 enum { DEEPEST_NESTING = 16 };
-/* One number can stand for all of a constant's elements, so a short text could ask for any amount.
- */
+/* One number can stand for all of a constant's elements, so a short text could ask for
+ * any amount. */
 static const size_t MOST_CONSTANT_BYTES = (size_t)1 << 30;
 
 typedef struct parser {

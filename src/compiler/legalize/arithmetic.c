@@ -182,8 +182,8 @@ static wick_node *legalize_power(wick_builder *b, const wick_node *node) {
   return power ? power : wick_expand_power(b, x, y);
 }
 
-/* A divisor that many elements share is cheap to keep precise, back to the reduction that made it.
- */
+/* A divisor that many elements share is cheap to keep precise, back to the reduction that
+ * made it. */
 static void widen_divisor(wick_node *x) {
   if (!wick_has(x, WICK_ELEMENTWISE | WICK_REDUCES) && !WICK_IS(x, reshape))
     return;

@@ -42,8 +42,9 @@ const char *wick_broken_limit(wick_context *ctx, const wick_target *target, cons
            "nothing needs to change";
   const wick_lowering *lowering = wick_lowering_of(node->op);
   if (!lowering)
-    return wick_format(ctx, "%s has no %s; compute it outside the model, or from other operators",
-                       target->name, node->op->name);
+    return wick_format(
+        ctx, "%s has no such operator; compute it outside the model, or from other operators",
+        target->name);
   const char *broken = wick_has(node, WICK_TUPLE) ? NULL : broken_type_limit(ctx, node, node->type);
   for (int i = 0; i < node->in_count && !broken; i++)
     broken = broken_type_limit(ctx, node, node->in[i]->type);

@@ -83,8 +83,8 @@ typedef struct draft {
 } draft;
 
 /* Between the caller's integers and the graph's. Between u8 and i8 that flips one bit. A table does
- * it in one pass, where a rescale would need a copy after it to keep Vela from merging it wrongly.
- */
+ * it in one pass, where a rescale would need a copy after it to keep Vela from merging
+ * it wrongly. */
 static wick_tosa_tensor *convert_port(wick_lowerer *l, wick_lowered x, wick_quant to) {
   enum { ROW = 16, LONGEST_AXIS = 65535 };
   wick_shape shape = x.tensor->shape;

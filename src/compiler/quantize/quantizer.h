@@ -201,8 +201,8 @@ wick_fit *wick_fit_graph(wick_context *ctx, const wick_compilation *c, wick_pool
 /* From the fit's store. `conv` is a clone whose input has its `quant`. */
 const wick_weights *wick_weights_for(const wick_fit *fit, const wick_node *conv, wick_grid grid);
 
-/* A clone of the graph in which the choices have become scales and weights. It borrows from `fit`.
- */
+/* A clone of the graph in which the choices have become scales and weights. It borrows
+ * from `fit`. */
 wick_graph *wick_apply_choices(wick_context *ctx, const wick_fit *fit, const wick_choice *choices);
 void wick_attach_weights(wick_context *ctx, wick_node *conv, const wick_weights *weights);
 

@@ -37,8 +37,8 @@ static bool keeps_scale(const wick_node *node, const wick_choice *choice, wick_q
     return false;
   if (WICK_IS(node, put))
     return WICK_IS(node->in[0], state) && holds(node->in[0]->quant, choice->range);
-  /* An average of many spans a small part of their range, and is often all that a classifier sees.
-   */
+  /* An average of many spans a small part of their range, and is often all that a
+   * classifier sees. */
   if (WICK_IS(node, avg_pool))
     return choice->is_coarse || 2 * wished.scale > node->in[0]->quant.scale;
   return wick_selects(node) || WICK_IS(node, resize);

@@ -10,8 +10,8 @@ enum { LANES = 8, SCALE_TRIALS = 8 };
 /* The bias shares the accumulator with the products, in units of both scales. That of 16-bit inputs
  * has at least this factor more room. */
 static const double LARGEST_BIAS = 0x1p30, WIDE_ACCUMULATOR = 128;
-/* Added to the covariance's diagonal, as a share of its mean: always, and for each column per row.
- */
+/* Added to the covariance's diagonal, as a share of its mean: always, and for each column
+ * per row. */
 static const double DAMPING = 0.01, DAMPING_FOR_FEW = 0.1;
 
 bool wick_needs_weights(const wick_node *node) {

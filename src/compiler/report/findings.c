@@ -1,8 +1,8 @@
 /* Takes Vela's figures and the memory plan back to the layers of the PyTorch model. */
 #include "base/map.h"
 #include "base/text.h"
-#include "compiler/memory.h"
 #include "compiler/ops/ops.h"
+#include "compiler/plan/schedules.h"
 #include "compiler/report/report.h"
 
 wick_npu_totals wick_total_npu(const wick_plan *plan) {

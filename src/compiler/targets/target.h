@@ -40,8 +40,8 @@ static inline bool wick_has_u55_limits(const wick_target *target) {
   return target->family == WICK_FAMILY_U55 || target->family == WICK_FAMILY_U65;
 }
 
-/* Fails on an unknown target, and on settings that it cannot take. The result borrows from `spec`.
- */
+/* Fails on an unknown target, and on settings that it cannot take. The result borrows
+ * from `spec`. */
 wick_target wick_target_parse(wick_context *ctx, const wick_compile_spec *spec);
 
 /* Each target in turn, with its default settings. Returns false past the last. */

@@ -41,8 +41,8 @@ typedef struct wick_kernel_window {
 #define WICK_POINT_WINDOW ((wick_kernel_window){1, 1, 1, 1, 1, 1})
 
 /* One pass of a window: a whole layer, or a stripe of it. Output row y starts at input row
- * y * stride_y - pad_top, and whatever lies outside the input is padding. The maps do not overlap.
- */
+ * y * stride_y - pad_top, and whatever lies outside the input is padding. The maps do
+ * not overlap. */
 typedef struct wick_image_sweep {
   wick_feature_map input, output;
   int batch, pad_top, pad_left;

@@ -43,8 +43,8 @@ static void cut_conv2d(plan *p, const wick_tosa_operator *op, const void *weight
   WICK_PUSH(p->ctx, &p->parts, (part){filter, sweep});
 }
 
-/* Each output plane is an image of the batch, whose channels are those of all the planes it reads.
- */
+/* Each output plane is an image of the batch, whose channels are those of all the planes
+ * it reads. */
 static void cut_conv3d(plan *p, const wick_tosa_operator *op, const wick_tensor *weights) {
   const wick_tosa_attributes *a = &op->attributes;
   const wick_tosa_tensor *input = operand(op, 0), *kernel = operand(op, 1);

@@ -62,8 +62,8 @@ static inline wick_feature_map image_of(wick_shape shape, const void *data) {
 _Noreturn void wick_tosa_undefined(const wick_tosa_executor *e, const wick_tosa_operator *op,
                                    const char *format, ...) WICK_PRINTF(3, 4);
 
-/* The operator that alone reads `tensor`, if it has that opcode and nothing else needs the tensor.
- */
+/* The operator that alone reads `tensor`, if it has that opcode and nothing else needs
+ * the tensor. */
 const wick_tosa_operator *wick_tosa_sole_reader(const wick_tosa_executor *e,
                                                 const wick_tosa_tensor *tensor,
                                                 wick_tosa_opcode opcode);

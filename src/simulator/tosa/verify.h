@@ -1,6 +1,6 @@
 /* Checks a graph against TOSA 1.0: the types that its INT and FP profiles allow (fp32, with the
- * int16, int4, double rounding and FFT extensions), its ERROR_IF rules, and the limits of level 8K.
- */
+ * int16, int4, double rounding and FFT extensions), its ERROR_IF rules, and the limits of
+ * level 8K. */
 #ifndef WICK_SIMULATOR_TOSA_VERIFY_H
 #define WICK_SIMULATOR_TOSA_VERIFY_H
 

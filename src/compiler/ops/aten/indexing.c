@@ -121,8 +121,8 @@ static wick_node *merged_index(wick_builder *b, const selection *s) {
   return total;
 }
 
-/* Whether the indices vary along separate axes of the grid, in order, as in x[rows[:, None], cols].
- */
+/* Whether the indices vary along separate axes of the grid, in order, as in x[rows[:,
+ * None], cols]. */
 static bool is_separable(const selection *s) {
   int latest = -1;
   for (int i = 0; i < s->count; i++)

@@ -2,8 +2,8 @@
 #include "base/text.h"
 #include "compiler/ops/aten/common.h"
 
-/* The tensors that have elements, in the result's dtype. PyTorch lets an empty one have any rank.
- */
+/* The tensors that have elements, in the result's dtype. PyTorch lets an empty one have
+ * any rank. */
 static wick_nodes parts_of(wick_aten_call *call) {
   wick_nodes given = wick_aten_tensors(call, "tensors"), parts = {0};
   WICK_EACH(part, given) {

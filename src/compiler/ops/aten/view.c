@@ -1,8 +1,8 @@
 /* Operators whose results may share their argument's memory. */
 #include "compiler/ops/aten/common.h"
 
-/* A complex tensor's last axis holds the two parts of each number, and PyTorch does not count it.
- */
+/* A complex tensor's last axis holds the two parts of each number, and PyTorch does not
+ * count it. */
 static int visible_rank(wick_aten_call *call) {
   return wick_rank(wick_aten_self(call)) - wick_aten_is_complex(call, "self");
 }
@@ -157,8 +157,8 @@ static wick_node *windows(wick_builder *b, wick_node *x, int axis, int64_t count
     x = wick_regroup(b, x, axis, axis + 1, WICK_SHAPE(count, step));
     return wick_slice(b, x, axis + 1, 0, size);
   }
-  /* No view has these elements. Join whole windows, or like positions of all, whichever are fewer.
-   */
+  /* No view has these elements. Join whole windows, or like positions of all, whichever
+   * are fewer. */
   bool by_windows = count <= size;
   wick_nodes parts = {0};
   for (int64_t i = 0; i < WICK_MIN(count, size); i++) {

@@ -34,8 +34,8 @@ typedef struct wick_npu_binary {
 } wick_npu_binary;
 
 typedef struct wick_npu_platform {
-  /* Zeroed memory, aligned to 16 bytes, that lasts as long as the emulator; NULL if there is none.
-   */
+  /* Zeroed memory, aligned to 16 bytes, that lasts as long as the emulator; NULL if there
+   * is none. */
   void *(*allocate)(void *user, size_t size);
   const struct wick_npu_kernels *kernels; /* faster arithmetic, or NULL */
   void *user;

@@ -399,8 +399,8 @@ TARGET static void quantize(const float *values, float inverse_scale,
 }
 
 TARGET static bool widen_range(const float *values, size_t count, float *min, float *max) {
-  /* As integers in the floats' order, for their minimum takes one cycle. The mapping undoes itself.
-   */
+  /* As integers in the floats' order, for their minimum takes one cycle. The mapping
+   * undoes itself. */
 #define ORDERED(bits) ((bits) ^ (((bits) >> 31) & INT32_MAX))
   const ints bottom = splat(INT32_MIN), top = splat(INT32_MAX);
   ints low = ORDERED((ints)splat_float(*min)), high = ORDERED((ints)splat_float(*max));

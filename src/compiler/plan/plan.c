@@ -1,5 +1,6 @@
+/* From a quantized graph to compiled partitions and the host graph that calls them. */
 #include "base/text.h"
-#include "compiler/memory.h"
+#include "compiler/plan/schedules.h"
 #include "formats/file.h"
 #include "formats/tosa/file.h"
 

@@ -1,6 +1,6 @@
 /* Trading SRAM against cycles, by asking Vela for several schedules of each partition. */
-#ifndef WICK_COMPILER_MEMORY_H
-#define WICK_COMPILER_MEMORY_H
+#ifndef WICK_PLAN_SCHEDULES_H
+#define WICK_PLAN_SCHEDULES_H
 
 #include "compiler/compilation.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/memory.h"
+#include "compiler/plan/schedules.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -83,8 +83,8 @@ static void compile_proposals(search *s) {
   }
 }
 
-/* Among a partition's schedules within both limits, the smallest or else the fastest. May be NULL.
- */
+/* Among a partition's schedules within both limits, the smallest or else the fastest. May
+ * be NULL. */
 static const schedule *best(const search *s, size_t partition, double most_bytes,
                             double most_cycles, bool smallest) {
   const schedule *found = NULL;
