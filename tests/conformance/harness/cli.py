@@ -36,7 +36,7 @@ class Program:
     path: Path
     report: dict
     stderr: str
-    command: tuple
+    command: tuple = ()
 
     @property
     def cpu_ops(self):
