@@ -33,6 +33,13 @@ void wick_require(wick_context *ctx, const wick_node *node, bool holds, const ch
                wick_text_string(&operands), what);
 }
 
+/* In bytes. An empty axis counts as one, as it does for the runtime. */
+static size_t extent_of(wick_type type) {
+  for (int axis = 0; axis < type.shape.rank; axis++)
+    type.shape.dims[axis] = WICK_MAX(type.shape.dims[axis], 1);
+  return wick_type_bytes(type);
+}
+
 wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *operands, int count,
                       const wick_attrs *attrs) {
   if (b->graph->id_limit >= MOST_NODES)
@@ -56,7 +63,7 @@ wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *oper
   node->type = op->infer(b->ctx, node);
   wick_require(b->ctx, node, wick_shape_is_valid(node->type.shape),
                "a result of at most 8 axes and 2^31 - 1 elements");
-  if (wick_type_bytes(node->type) > WICK_MAX_TENSOR_BYTES)
+  if (extent_of(node->type) > WICK_MAX_TENSOR_BYTES)
     wick_fail_at(b->ctx, node->origin, WICK_UNSUPPORTED,
                  "a tensor of %s is past the limit of 2 GiB; export the model with smaller shapes",
                  wick_type_text(b->ctx, node->type));
