@@ -42,7 +42,7 @@ def camera_model(kind):
 @pytest.mark.parametrize("dtype", ("int8", "uint8"))
 def test_integer_nhwc_io_gives_the_float_programs_results(dtype, tmp_path):
     model = Model(shared("cases/nearest-upsample-neck"))
-    plain = compile_model(model, U55, tmp_path)
+    plain = compile_model(model, U55, tmp_path, "--layout", "nhwc")
     program = compile_model(model, U55, tmp_path, "--io", dtype, "--layout", "nhwc")
     assert_identical(plain.run(model.input), program.run(model.input), "converted by wick run")
 

@@ -25,9 +25,9 @@ def packed_by_executorch(program):
     from executorch.backends.arm.arm_vela import vela_compile
 
     (delegate,) = stock.deserialize(program.path).program.execution_plan[0].delegates
-    specs = {spec.key: bytes(spec.value).decode() for spec in delegate.compile_specs}
+    specs = {spec.key: bytes(spec.value) for spec in delegate.compile_specs}
     (partition,) = program.partitions
-    arguments = partition.read_bytes(), specs["compile_flags"].split()
+    arguments = partition.read_bytes(), specs["compile_flags"].decode().split()
     return isolated("ExecuTorch's packer", lambda: vela_compile(*arguments).processed_bytes)
 
 

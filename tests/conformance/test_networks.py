@@ -1,6 +1,5 @@
 """Networks that users bring unmodified: see networks/."""
 
-import pytest
 from harness import checks
 from harness.cli import U55, U85
 from harness.metrics import assert_sqnr

@@ -1,7 +1,6 @@
 """Running the `wick` program."""
 
 import json
-import resource
 import shlex
 import subprocess
 from dataclasses import dataclass
