@@ -73,7 +73,10 @@ def main() -> None:
             job = subjects[name].model, options.targets[0]
             costs[name] = compile_cost("wick", *job), compile_cost("executorch", *job)
 
-    for section, table in all_tables(results, subjects, costs).items():
+    tables = all_tables(results, subjects, costs)
+    if options.small:
+        tables = {"small": tables["executorch"]}
+    for section, table in tables.items():
         if table:
             print(f"\n## {section}\n\n{table}")
         if table and options.write:
