@@ -5,6 +5,8 @@
 #include "compiler/passes/pass.h"
 #include "compiler/targets/target.h"
 
+enum { LARGEST_CONSTANT = 64 << 10 };
+
 /* For a large tensor with a short last axis, gives an image with 16 of those lines to a pixel. */
 static bool widen_pixels(wick_shape shape, wick_shape *result) {
   enum { LINES = 16, SHORT = 8, LARGE = 256, LONGEST_AXIS = 65535 };
@@ -18,7 +20,7 @@ static bool widen_pixels(wick_shape shape, wick_shape *result) {
   return pixels / width <= LONGEST_AXIS;
 }
 
-/* NULL if `x` is broadcast in some other way than a constant for each channel is. */
+/* NULL if `x` is a variable that is broadcast, or a constant that would grow too large. */
 static wick_node *widened(wick_builder *b, wick_node *x, const wick_node *node, wick_shape wide) {
   if (wick_size(x) == wick_size(node) || wick_size(x) == 1) {
     wick_shape shape = wick_size(x) == 1 ? WICK_SHAPE(1, 1, 1, 1) : wide;
@@ -26,8 +28,12 @@ static wick_node *widened(wick_builder *b, wick_node *x, const wick_node *node, 
     return WICK_IS(x, reshape) && WICK_IS(x->in[0], constant) ? wick_fold(b, x) : x;
   }
   int64_t channels = wick_dim(node, -1);
-  if (!WICK_IS(x, constant) || wick_size(x) != channels || wick_dim(x, -1) != channels)
+  if (!WICK_IS(x, constant))
     return NULL;
+  if (wick_size(x) != channels || wick_dim(x, -1) != channels)
+    return wick_size(node) > LARGEST_CONSTANT
+               ? NULL
+               : wick_fold(b, wick_reshape(b, wick_broadcast(b, x, node->type.shape), wide));
   x = wick_reshape(b, x, WICK_SHAPE(1, channels));
   x = wick_broadcast(b, x, WICK_SHAPE(wide.dims[3] / channels, channels));
   return wick_fold(b, wick_reshape(b, x, WICK_SHAPE(1, 1, 1, wide.dims[3])));
