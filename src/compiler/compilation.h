@@ -53,9 +53,9 @@ wick_plan wick_make_plan(const wick_compilation *c, wick_context *ctx, const wic
 void wick_vet_binary(wick_context *ctx, const char *name, wick_vela_result *result);
 /* Fails unless the options allow --verify. */
 void wick_require_verifiable(const wick_compilation *c);
-/* Runs the emitted program on calibration samples, and fails if a call of the NPU gives anything
- * but what its TOSA does. Returns the number of samples. */
-size_t wick_verify_binaries(const wick_compilation *c);
+/* Runs the emitted program on a few calibration samples, or with --verify on many, and fails if a
+ * call of the NPU gives anything but what its TOSA does. */
+void wick_verify_binaries(wick_compilation *c);
 
 /* The stages before quantization, given the target too. `wick compare` runs them again, so they
  * depend on the model and the options alone. */

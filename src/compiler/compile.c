@@ -61,8 +61,6 @@ void wick_run_compiler(wick_compilation *c) {
   c->emitted = wick_emit(c->ctx, c->plan.host, &c->metadata);
   wick_end_stage(c, "emit");
 
-  if (c->options->verify) {
-    c->verified_samples = wick_verify_binaries(c);
-    wick_end_stage(c, "verify");
-  }
+  wick_verify_binaries(c);
+  wick_end_stage(c, "verify");
 }

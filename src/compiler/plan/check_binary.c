@@ -1,4 +1,4 @@
-/* Checking what Vela made, with the emulator: always for faults, and on request for its values. */
+/* Checking what Vela made, with the emulator: for faults, and for its values. */
 #include <string.h>
 
 #include "base/text.h"
@@ -9,7 +9,7 @@
 #include "simulator/program/feed.h"
 #include "simulator/tosa/executor.h"
 
-enum { MAX_SAMPLES = 128 };
+enum { MAX_SAMPLES = 128, SPOT_SAMPLES = 2 };
 
 static const char blame[] = "this is a bug in Vela or in Wick: please report it, with the files "
                             "that --keep DIR leaves";
@@ -129,11 +129,8 @@ static void watch(void *user, const wick_rt_delegate *call, bool finished) {
   wick_tosa_run(t->executor, t->inputs, t->outputs);
 }
 
-size_t wick_verify_binaries(const wick_compilation *c) {
-  if (c->plan.partitions.count == 0) {
-    wick_tell(c->ctx, WICK_WARNING, "nothing runs on the NPU, so --verify has nothing to check");
-    return 0;
-  }
+static void verify(void *argument) {
+  wick_compilation *c = argument;
   wick_context *ctx = wick_context_child(c->ctx);
   wick_pool *pool = wick_pool_create(ctx, c->options->threads);
   const wick_contents *contents = wick_read_contents(ctx, "the program", c->emitted.program, NULL);
@@ -145,7 +142,8 @@ size_t wick_verify_binaries(const wick_compilation *c) {
       wick_engine_load(ctx, contents, &(wick_engine_options){pool, .watch = watch, .user = &v});
   wick_dataset *data =
       wick_open_program_data(ctx, contents, c->options->calibration, c->options->images, false);
-  size_t count = WICK_MIN(wick_dataset_count(data), MAX_SAMPLES);
+  size_t count =
+      WICK_MIN(wick_dataset_count(data), c->options->verify ? MAX_SAMPLES : SPOT_SAMPLES);
   for (size_t i = 0; i < count; i++) {
     wick_context *step = wick_context_child(ctx);
     wick_sample sample = wick_dataset_read(data, i);
@@ -157,5 +155,25 @@ size_t wick_verify_binaries(const wick_compilation *c) {
     wick_context_destroy(step);
   }
   wick_context_destroy(ctx);
-  return count;
+  c->verified_samples = count;
+}
+
+void wick_verify_binaries(wick_compilation *c) {
+  const wick_compile_options *options = c->options;
+  if (c->plan.partitions.count == 0) {
+    if (options->verify)
+      wick_tell(c->ctx, WICK_WARNING, "nothing runs on the NPU, so --verify has nothing to check");
+    return;
+  }
+  if (options->verify) {
+    verify(c);
+    return;
+  }
+  if (!wick_has_u55_limits(&c->target) || options->delegate_tosa || !c->data ||
+      wick_same(options->effort, "fast"))
+    return;
+  /* Unasked, a binary that the emulator cannot run is no reason to fail. */
+  wick_status status = wick_try(c->ctx, verify, c);
+  if (status != WICK_OK && status != WICK_UNSUPPORTED)
+    wick_fail(c->ctx, status, "%s", wick_failure(c->ctx));
 }

@@ -257,12 +257,40 @@ static bool overruns_tensor(const node *source, const node *op) {
          is(op, WICK_TOSA_REDUCE_MAX);
 }
 
+static bool broadcasts_both(const node *op) {
+  static const wick_tosa_opcode binary[] = {WICK_TOSA_ADD,
+                                            WICK_TOSA_SUB,
+                                            WICK_TOSA_MUL,
+                                            WICK_TOSA_MAXIMUM,
+                                            WICK_TOSA_MINIMUM,
+                                            WICK_TOSA_LOGICAL_LEFT_SHIFT,
+                                            WICK_TOSA_ARITHMETIC_RIGHT_SHIFT};
+  for (size_t i = 0; i < WICK_COUNT(binary); i++)
+    if (is(op, binary[i]))
+      return !wick_shape_equal(operand(op, 0)->shape, op->output->shape) &&
+             !wick_shape_equal(operand(op, 1)->shape, op->output->shape);
+  return false;
+}
+
+/* Where both operands are broadcast, Vela first spreads the first one, and reads it whole and in
+ * the shape of any RESHAPE beside it. The copy goes before a widening that joins the operator. */
+static bool spreads_wrong_shape(const use *uses, const node *op, int index) {
+  const node *reader = only_reader(uses, op->output);
+  if (is(op, WICK_TOSA_RESCALE))
+    return index == 0 && broadcasts_both(reader) && operand(reader, 0) == op->output;
+  if (index != 0 || !broadcasts_both(op))
+    return false;
+  const tensor *t = operand(op, 0);
+  return !is(t->producer, WICK_TOSA_RESCALE) || only_reader(uses, t) != op;
+}
+
 remedy wick_remedy_for_vela(const use *uses, const node *op, int index) {
   const tensor *t = operand(op, index);
   const node *source = source_of(t);
   if (t->data)
     return writes_to_constants(op) ? COPY : NONE;
-  if (misreads_shape(uses, op, t) || repeats_rescale(uses, source, op))
+  if (misreads_shape(uses, op, t) || repeats_rescale(uses, source, op) ||
+      spreads_wrong_shape(uses, op, index))
     return COPY;
   if (!source || only_relabels(op))
     return NONE;

@@ -235,6 +235,10 @@ def _widened_sum(g):
     return g.add(wide, wide)
 
 
+def _outer(g, row, operator):
+    return operator(row, g.reshape(row, row.shape[::-1]))
+
+
 # Wrong as Vela compiles them, and exact after wick_guard_for_vela().
 GUARDED = {
     "slice, rescale to int32": lambda g: g.rescale(sliced(g, 16), 32, 2.7),
@@ -287,6 +291,12 @@ GUARDED = {
         g.input(8, (1, 1, 200, 2)), g.weights((8, 1, 129, 2)), pad=(0, 0, 128, 0)
     ),
     "dilation 3 in a cascade": _dilated_in_a_cascade,
+    "outer sum": lambda g: _outer(g, small(g, 32, (1, 6)), g.add),
+    "outer product, rescaled": lambda g: g.rescale(
+        _outer(g, g.input(8, (1, 6)), lambda a, b: g.mul(g.rescale(a, 32, 1), g.rescale(b, 32, 1))),
+        8,
+        2**-7,
+    ),
 }
 
 # Wrong whatever their neighbours are, so the compiler does not write them.
