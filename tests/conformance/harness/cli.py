@@ -1,6 +1,7 @@
 """Running the `wick` program."""
 
 import json
+import resource
 import shlex
 import subprocess
 from dataclasses import dataclass
@@ -74,3 +75,13 @@ def compile_model(model, target, folder, *options):
     command = "compile", model.path, "--target", target, *options
     process = wick(*command, "-o", program, "--report", report)
     return Program(program, json.loads(report.read_text()), process.stderr, command)
+
+
+def capped(*arguments, mebibytes):
+    """Runs wick in that much address space and five seconds of processor time."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (mebibytes << 20,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
+
+    return subprocess.run([WICK, *arguments], preexec_fn=limit, capture_output=True, text=True)
