@@ -39,7 +39,7 @@ typedef struct wick_compile_options {
   wick_strings layout;       /* "nchw", "nhwc" */
   wick_strings input_mean, input_std;
 
-  const char *quant;            /* "a8w8", "a16w8", "a8w4" */
+  const char *quant;            /* "a8w8", "a16w8", "a8w4", "a16w4" */
   wick_strings quant_overrides; /* "MODULE=SETTING", by module path or type */
   const char *effort;           /* "fast", "normal", "high" */
   double min_sqnr;              /* in dB */

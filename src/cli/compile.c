@@ -41,7 +41,7 @@ static const cli_option options[] = {
     {"--calibration", "DATA", CLI_TEXT, SETS(calibration),
      "Typical inputs: an .npz keyed by input name, an .npy, WAV or CSV, or a folder of those or of "
      "images."},
-    {"--quant", "a8w8|a16w8|a8w4", CLI_TEXT, SETS(quant),
+    {"--quant", "a8w8|a16w8|a8w4|a16w4", CLI_TEXT, SETS(quant),
      "Bits for activations and weights. Default: a8w8."},
     {"--quant-override", "MODULE=SETTING", CLI_LIST, SETS(quant_overrides),
      "Another precision for one module, by path or type. May be repeated."},

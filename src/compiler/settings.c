@@ -125,10 +125,10 @@ static wick_signature_settings parse_signature(wick_context *ctx, const wick_com
 
 /* ---- Quantization ---- */
 
-#define SCHEMES "a8w8, a16w8, a8w4"
+#define SCHEMES "a8w8, a16w8, a8w4, a16w4"
 #define PRECISIONS SCHEMES ", 16-bit, per-tensor, float"
 static const wick_precision precisions[] = {
-    {8, 8}, {16, 8}, {8, 4}, {16}, {.per_tensor = true}, {.is_float = true},
+    {8, 8}, {16, 8}, {8, 4}, {16, 4}, {16}, {.per_tensor = true}, {.is_float = true},
 };
 
 static wick_override parse_override(wick_context *ctx, const char *text) {
@@ -137,7 +137,7 @@ static wick_override parse_override(wick_context *ctx, const char *text) {
   if (index < 0)
     wick_fail(ctx, WICK_BAD_OPTION,
               "--quant-override takes MODULE=SETTING, where the setting is 16-bit, per-tensor, "
-              "float, a8w8, a16w8 or a8w4; not '%s'",
+              "float, a8w8, a16w8, a8w4 or a16w4; not '%s'",
               text);
   return (wick_override){wick_substring(ctx, text, (size_t)(equals - text)), precisions[index],
                          text};
@@ -147,7 +147,7 @@ static wick_quant_settings parse_quant(wick_context *ctx, const wick_target *tar
                                        const wick_compile_options *o) {
   int scheme = o->quant ? choice_of(o->quant, SCHEMES) : 0;
   if (scheme < 0)
-    wick_fail(ctx, WICK_BAD_OPTION, "--quant takes a8w8, a16w8 or a8w4, not '%s'", o->quant);
+    wick_fail(ctx, WICK_BAD_OPTION, "--quant takes a8w8, a16w8, a8w4 or a16w4, not '%s'", o->quant);
   if (!(o->min_sqnr >= 0))
     wick_fail(ctx, WICK_BAD_OPTION, "--min-sqnr takes a positive number of dB, such as 25");
   wick_quant_settings s = {precisions[scheme], .has_scheme = o->quant, .min_sqnr = o->min_sqnr};

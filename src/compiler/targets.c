@@ -63,6 +63,7 @@ static const wick_pass *const for_tosa[] = {
     &wick_pass_simplify,
 
     /* Fit what remains to the target's arithmetic, and leave the rest to the CPU. */
+    &wick_pass_share_embeddings,
     &wick_pass_fuse_tables,
     &wick_pass_keep_non_finite,
     &wick_pass_widen_elementwise,

@@ -2,6 +2,7 @@
  * is folded into the layer's weights, before any other pass can come between them. */
 #include "compiler/edit/edits.h"
 
+#include "compiler/edit/rotation.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/legalize.h"
@@ -94,7 +95,11 @@ static bool fits(const wick_edit *edit, const wick_node *node) {
 wick_graph *wick_apply_edits(wick_context *ctx, const wick_graph *simplified, wick_edits edits) {
   wick_node **nodes;
   wick_graph *graph = wick_clone(ctx, simplified, &nodes);
+  bool rotates = false;
   WICK_EACH(edit, edits) {
+    rotates |= edit->kind == WICK_EDIT_ROTATES;
+    if (edit->kind == WICK_EDIT_ROTATES)
+      continue;
     wick_node *node = edit->position < simplified->id_limit ? nodes[edit->position] : NULL;
     if (!fits(edit, node))
       return NULL;
@@ -113,6 +118,8 @@ wick_graph *wick_apply_edits(wick_context *ctx, const wick_graph *simplified, wi
   }
   wick_sweep(graph);
   wick_run_pass(graph, &wick_pass_fold_affine);
+  if (rotates)
+    wick_rotate_streams(graph);
   wick_decompose_and_place(graph);
   return graph;
 }

@@ -13,6 +13,7 @@ typedef enum wick_edit_kind {
   /* The NPU holds each channel of the value as (x - middle) / radius. */
   WICK_EDIT_SCALES_OPERAND, /* for the layers that read it */
   WICK_EDIT_SCALES_RESULT,  /* of a layer */
+  WICK_EDIT_ROTATES,        /* the residual streams, wherever they are */
   WICK_EDIT_KINDS
 } wick_edit_kind;
 

@@ -89,6 +89,7 @@ wick_node *wick_rebuild(wick_builder *b, const wick_node *node, wick_node *const
       wick_build(&like, node->op, operands, node->in_count, attrs ? attrs : &node->attrs);
   copy->quant = node->quant;
   copy->weights = node->weights;
+  copy->rows = node->rows;
   copy->packing = node->packing;
   copy->integer_io = node->integer_io;
   copy->unsigned_io = node->unsigned_io;

@@ -57,6 +57,7 @@ struct wick_node {
   int bits;                    /* the least width to quantize this value to, or 0 */
   wick_quant quant;            /* the integers that stand for this value */
   const wick_weights *weights; /* a convolution's, as integers */
+  const wick_weights *rows;    /* the table of a `take`, if each row has 8 bits and a scale */
   const wick_given *given;     /* may be NULL */
   int packing;                 /* the pixels that it reads as one, or 0: see lower/packing.h */
   int integer_io;   /* of an input or output that the caller sees as integers: their bits */

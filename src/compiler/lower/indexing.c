@@ -1,6 +1,6 @@
 /* Reading and writing rows by their indices. */
 #include "base/text.h"
-#include "compiler/lower/lower.h"
+#include "compiler/lower/embeddings.h"
 #include "compiler/target/windows.h"
 
 static wick_placement limit_indexing(wick_context *ctx, const wick_target *target,
@@ -76,6 +76,8 @@ static wick_tosa_tensor *cast(wick_lowerer *l, wick_tosa_tensor *x, wick_tosa_dt
 /* GATHER and SCATTER take no bool. */
 static wick_lowered lower_indexing(wick_lowerer *l, const wick_node *node) {
   wick_tosa_tensor *operands[3] = {NULL, row_indices(l, node)};
+  if (node->rows)
+    return wick_look_up_rows(l, node, operands[1]);
   bool is_bool = false;
   for (int i = 0; i < node->in_count; i += 2) {
     wick_tosa_tensor *x = wick_operand_as(l, node->in[i], node->quant);

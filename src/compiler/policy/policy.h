@@ -120,6 +120,7 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 
 /* The mean of n windows adds 1/n to the error, so this many leave under 1%. */
 #define WICK_ROWS_FOR_MEAN 128
+#define WICK_FEWEST_ROWS_FOR_MEAN 16
 /* A covariance needs a few windows for each column; the upper bounds keep it within a second. */
 #define WICK_ROWS_PER_COLUMN 6
 #define WICK_FEWEST_ROWS 512
@@ -133,6 +134,31 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
  * since a covariance of few rows overfits. */
 #define WICK_DAMPING 0.01
 #define WICK_DAMPING_FOR_FEW 0.1
+
+/* ---- Language and speech models ---- */
+
+/* A last layer scores tokens if it has as many results as an embedding has rows, and at least this
+ * many: a model of letters. */
+#define WICK_SMALLEST_VOCABULARY 24
+/* A tied table is shared from this many elements on. The commands for that take about a quarter. */
+#define WICK_SMALLEST_TIED_TABLE 8192
+/* A channel is an outlier if a norm gives it this value, which no normal distribution reaches, or
+ * that share of its row's energy. */
+#define WICK_OUTLIER_CHANNEL 6.0
+#define WICK_OUTLIER_ENERGY 0.75
+/* A rotation that mixes fewer channels gains too little, and a wider one takes minutes to apply. */
+#define WICK_NARROWEST_ROTATION 8
+#define WICK_WIDEST_ROTATION 8192
+/* Where no layer can take a stream's rotation, it needs one of its own: at the stream's two ends,
+ * and for up to one block in two. */
+#define WICK_MOST_ROTATING_LAYERS(norms) (2 + (norms) / 4)
+/* The rows for a layer's covariance, and the most that one sample gives. */
+#define WICK_TOKENS_FOR_WEIGHTS(bits) ((size_t)((bits) == 4 ? 8192 : 1024))
+#define WICK_ROWS_PER_SAMPLE 256
+/* No row counts as more than this many times the median one. */
+#define WICK_LARGEST_ROW 4
+/* A layer keeps 8-bit weights if it reads a value this many times the typical one. Tuned. */
+#define WICK_MASSIVE_ACTIVATION 1024
 
 /* ---- Choosing among methods, in dB ---- */
 

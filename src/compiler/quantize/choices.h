@@ -16,6 +16,7 @@ typedef struct wick_choice {
   bool is_coarse; /* an average keeps its operand's scale, however little of it it spans */
   int bits;       /* the least width */
   wick_weight_format format;
+  bool has_narrow_rows; /* an embedding's table has 8 bits, whatever its results have */
   bool format_is_fixed; /* a search may not change it */
 } wick_choice;
 

@@ -4,12 +4,17 @@
 
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
+#include "compiler/quantize/covariance.h"
 #include "compiler/quantize/given.h"
+#include "compiler/quantize/vocabulary.h"
 
 /* Layers that share weights, as the steps of a recurrence do, must round them alike, to
  * be stored once. */
 static bool shares_weights(const wick_node *conv) {
-  return conv->in[1]->users.count > 1;
+  size_t layers = 0;
+  WICK_EACH(user, conv->in[1]->users)
+    layers += !wick_is_embedding(*user);
+  return layers > 1;
 }
 
 static size_t filter_size(const wick_node *conv) {
@@ -33,7 +38,7 @@ static wick_patches new_patches(wick_context *ctx, const wick_node *conv, size_t
   size_t pixels = (size_t)wick_elements_between(conv->type.shape, 0, 3);
   rows = samples * WICK_MIN(pixels, (rows + samples - 1) / samples);
   /* The mean of a few rows would add more error than it takes away. */
-  if (rows < WICK_ROWS_FOR_MEAN / 8)
+  if (rows < WICK_FEWEST_ROWS_FOR_MEAN)
     return (wick_patches){0};
   return (wick_patches){WICK_NEW(ctx, float, rows *width), rows, width};
 }
@@ -86,6 +91,8 @@ static wick_statistics want_statistics(wick_context *ctx, const wick_fit *fit,
         isnormal((choice->range.high - choice->range.low) / WICK_BINS) &&
         (double)samples * (double)wick_size(node) >= WICK_FEWEST_TO_CLIP)
       wanted.histograms[node->id] = WICK_NEW(ctx, uint64_t, WICK_BINS);
+    if (techniques.suit_transformer && wick_mixes_one_pixel(node))
+      continue;
     if (techniques.correct_bias && wick_needs_weights(node) && !shares_weights(node) &&
         !WICK_IS(node->in[0], constant))
       wanted.patches[node->id] =
@@ -120,11 +127,11 @@ static bool mixes_channels(const wick_node *node) {
 }
 
 /* A transformer keeps a few huge channels in its residual stream, and a norm allows no
- * equalisation. So all that leads to a norm gets 16 bits, except what a product reads. */
-static void widen_residuals(wick_context *ctx, const wick_fit *fit) {
-  bool *is_multiplied = WICK_NEW(ctx, bool, fit->graph->id_limit);
-  bool *is_residual = WICK_NEW(ctx, bool, fit->graph->id_limit);
-  WICK_EACH_NODE_BACKWARDS(node, fit->graph) {
+ * equalisation. */
+void wick_widen_residuals(wick_context *ctx, const wick_graph *graph, wick_choice *choices) {
+  bool *is_multiplied = WICK_NEW(ctx, bool, graph->id_limit);
+  bool *is_residual = WICK_NEW(ctx, bool, graph->id_limit);
+  WICK_EACH_NODE_BACKWARDS(node, graph) {
     bool is_norm = wick_has(node, WICK_NORMALIZES);
     for (int i = 0; i < node->in_count; i++) {
       size_t id = node->in[i]->id;
@@ -132,7 +139,7 @@ static void widen_residuals(wick_context *ctx, const wick_fit *fit) {
       is_residual[id] |= is_norm || (is_residual[node->id] && !mixes_channels(node));
     }
     if (is_residual[node->id] && !is_multiplied[node->id])
-      fit->choices[node->id].bits = 16;
+      choices[node->id].bits = 16;
   }
 }
 
@@ -150,6 +157,14 @@ static void widen_logits(const wick_fit *fit, size_t samples) {
     else if (wick_needs_weights(node) && samples < WICK_SETTLED_SAMPLES && !(*output)->integer_io)
       fit->choices[node->id].bits = 16;
   }
+}
+
+/* The best of thousands of tokens is seldom one 8-bit step ahead of the next. */
+static void widen_token_scores(const wick_fit *fit) {
+  const bool *is_score = wick_find_token_scores(fit->ctx, fit->graph);
+  WICK_EACH_NODE(node, fit->graph)
+    if (is_score && is_score[node->id])
+      fit->choices[node->id].bits = 16;
 }
 
 /* Widening what has been rounded to 8 bits would give the caller nothing. */
@@ -170,18 +185,31 @@ static void choose(const wick_quant_settings *settings, wick_fit *fit, wick_tech
       choice->spares_a_bit &= !WICK_IS(*user, function);
     if (wick_needs_weights(node))
       choice->format = wick_weight_format_of(settings, node, &choice->format_is_fixed);
+    choice->has_narrow_rows = techniques.suit_transformer && wick_is_embedding(node) &&
+                              wick_size(node->in[0]) > WICK_MANY_WEIGHTS;
   }
   if (techniques.widen_residuals)
-    widen_residuals(fit->ctx, fit);
+    wick_widen_residuals(fit->ctx, fit->graph, fit->choices);
   widen_logits(fit, samples);
+  widen_token_scores(fit);
   widen_outputs(fit);
-  wick_choose_ranges(fit->graph, extremes, settings->min_sqnr > 0, fit->choices);
+  wick_choose_ranges(fit->graph, extremes, settings->min_sqnr > 0 || techniques.suit_transformer,
+                     fit->choices);
   WICK_EACH_NODE(node, fit->graph) {
     wick_range *range = &fit->choices[node->id].range;
     if (extremes[node->id].keeps_growing)
       *range = (wick_range){range->low * WICK_GROWTH_HEADROOM, range->high * WICK_GROWTH_HEADROOM};
   }
   wick_find_joins(fit->graph, fit->choices);
+}
+
+/* A weight's error is multiplied by its input, so a layer that reads a massive activation spreads
+ * errors that are far larger than the other channels' values. */
+static void spare_massive_layers(const wick_fit *fit) {
+  WICK_EACH_NODE(node, fit->graph)
+    if (fit->moments[node->id].crest > WICK_MASSIVE_ACTIVATION &&
+        !fit->choices[node->id].format_is_fixed)
+      fit->choices[node->id].format.bits = 8;
 }
 
 wick_fit *wick_fit_graph(wick_context *ctx, const wick_calibration *calibration,
@@ -216,6 +244,10 @@ wick_fit *wick_fit_graph(wick_context *ctx, const wick_calibration *calibration,
     wick_collect_statistics(scratch, fit->graph, workers, calibration->picked, &wanted);
     use_statistics(fit, &wanted, techniques);
   }
+  if (techniques.suit_transformer) {
+    wick_accumulate_moments(ctx, fit->graph, calibration->source, fit->choices, fit->moments);
+    spare_massive_layers(fit);
+  }
   wick_add_headroom(fit->graph, extremes, calibration->sample_count, is_exact, fit->choices);
   wick_context_destroy(scratch);
   return fit;
@@ -248,5 +280,11 @@ wick_graph *wick_apply_choices(wick_context *ctx, const wick_fit *fit, const wic
   WICK_EACH_NODE(node, graph)
     if (wick_needs_weights(node))
       wick_attach_weights(ctx, node, wick_weights_for(fit, node, choices[node->id].format));
+  wick_attach_tied_rows(graph);
+  WICK_EACH_NODE(node, graph)
+    if (choices[node->id].has_narrow_rows && !node->rows) {
+      const wick_weights **stored = fit->weights[node->id];
+      node->rows = *stored = *stored ? *stored : wick_quantize_rows(fit->ctx, node->in[0]);
+    }
   return graph;
 }

@@ -21,6 +21,8 @@ typedef struct wick_fit {
 typedef struct wick_techniques {
   bool equalize, clip, correct_bias, compensate;
   bool widen_residuals;
+  /* Weights are fitted to thousands of tokens, and any value may be widened later. */
+  bool suit_transformer;
 } wick_techniques;
 
 /* What is learnt from one pass over all the samples that are fitted to. */
@@ -32,6 +34,7 @@ typedef struct wick_calibration {
   const wick_extremes *extremes;
   size_t sample_count;
   wick_samples picked; /* those that later passes use */
+  const wick_sample_source *source;
 } wick_calibration;
 
 /* Works on a clone of the graph, and borrows that. */
@@ -44,6 +47,8 @@ const wick_weights *wick_weights_for(const wick_fit *fit, const wick_node *conv,
 wick_choice *wick_copy_choices(wick_context *ctx, const wick_fit *fit);
 /* The same, with 16 bits for every value. */
 wick_choice *wick_all_wide(wick_context *ctx, const wick_fit *fit);
+/* Gives 16 bits to all that leads to a norm, except what a product reads. */
+void wick_widen_residuals(wick_context *ctx, const wick_graph *graph, wick_choice *choices);
 
 /* A clone of the graph in which the choices have become scales and weights. It borrows from `fit`.
  */

@@ -49,9 +49,22 @@ static wick_precision precision_of(const wick_quant_settings *settings, const wi
   return all;
 }
 
+const char wick_rotation_op[] = "rotation";
+
+/* A tied table is stored uncompressed, so coarser weights would save nothing. A rotation is Wick's
+ * own layer, and all of the model's signal passes through it. */
+static bool needs_finest_weights(const wick_node *conv) {
+  WICK_EACH(user, conv->in[1]->users)
+    if (WICK_IS(*user, take))
+      return true;
+  return conv->origin && conv->origin->op == wick_rotation_op;
+}
+
 wick_weight_format wick_weight_format_of(const wick_quant_settings *settings, const wick_node *conv,
                                          bool *is_fixed) {
-  *is_fixed = false;
+  *is_fixed = needs_finest_weights(conv);
+  if (*is_fixed)
+    return (wick_weight_format){8};
   wick_precision all = precision_of(settings, conv, is_fixed);
   bool is_exact = (all.weight_bits == 4 || settings->min_sqnr > 0) && wick_has_exact_weights(conv);
   *is_fixed |= is_exact;

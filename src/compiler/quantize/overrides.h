@@ -27,6 +27,9 @@ void wick_mark_overrides(wick_context *ctx, wick_graph *graph, const wick_quant_
 /* After them, of each override that has nothing left to apply to. */
 void wick_warn_of_idle_overrides(wick_graph *graph);
 
+/* The `op` in the origin of a layer that only rotates a residual stream. */
+extern const char wick_rotation_op[];
+
 /* `is_fixed` receives whether a search must leave it alone. */
 wick_weight_format wick_weight_format_of(const wick_quant_settings *settings, const wick_node *conv,
                                          bool *is_fixed);

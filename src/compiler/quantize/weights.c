@@ -4,13 +4,15 @@
 #include "compiler/quantize/weights.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "compiler/ir/evaluate.h"
+#include "compiler/ir/matrices.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
+#include "compiler/quantize/vocabulary.h"
 
-enum { LANES = 8, SCALE_TRIALS = 8 };
+enum { LANES = 8, BUNDLE = 16, SCALE_TRIALS = 8 };
 /* The bias shares the accumulator with the products, in units of both scales. That of 16-bit inputs
  * has at least this factor more room. */
 static const double LARGEST_BIAS = 0x1p30, WIDE_ACCUMULATOR = 128;
@@ -26,33 +28,29 @@ static inline void add_lanes(float *restrict sums, const float *restrict x, floa
 }
 
 /* Runs of a fixed length become vector code. */
-static void add_multiple(float *sums, const float *x, float factor, size_t count) {
+void wick_add_multiple(float *sums, const float *x, float factor, size_t count) {
   size_t i = 0;
   for (; i + LANES <= count; i += LANES)
     add_lanes(sums + i, x + i, factor, LANES);
   add_lanes(sums + i, x + i, factor, count - i);
 }
 
-/* X' X for each group, on the tuned kernels. */
-static void multiply_out(wick_context *ctx, wick_patches patches, int64_t groups, float *products) {
+/* X' X for each group. */
+static float *multiply_out(wick_context *ctx, wick_patches patches, int64_t groups) {
   wick_context *scratch = wick_context_child(ctx);
-  wick_builder b = wick_builder_at_end(wick_graph_new(scratch));
   wick_type type = {WICK_F32,
                     WICK_SHAPE((int64_t)patches.count, groups, (int64_t)patches.width / groups)};
   wick_tensor rows = {type, patches.rows};
-  wick_tensor sides[2] = {wick_tensor_permute(scratch, rows, WICK_SHAPE(1, 2, 0)),
-                          wick_tensor_permute(scratch, rows, WICK_SHAPE(1, 0, 2))};
-  wick_node *left = wick_input(&b, "left", sides[0].type);
-  wick_output(&b, "y", wick_matmul(&b, left, wick_input(&b, "right", sides[1].type)));
-  const wick_tensor *result =
-      wick_evaluate(wick_evaluator_new(scratch, b.graph), sides, NULL, NULL);
-  memcpy(products, result->data, wick_type_bytes(result->type));
+  wick_tensor left = wick_tensor_permute(scratch, rows, WICK_SHAPE(1, 2, 0));
+  wick_tensor right = wick_tensor_permute(scratch, rows, WICK_SHAPE(1, 0, 2));
+  float *products = wick_multiply_matrices(ctx, left, right).data;
   wick_context_destroy(scratch);
+  return products;
 }
 
 /* Cholesky's, in place. Row k becomes column k of L, from the diagonal on, and then the lower
  * triangle becomes L itself. Returns false if rounding has left the matrix indefinite. */
-static bool factorize(float *h, size_t size, size_t rows) {
+static bool try_to_factorize(float *h, size_t size, size_t rows) {
   double mean = 0;
   for (size_t k = 0; k < size; k++)
     mean += h[k * size + k] / (double)size;
@@ -62,7 +60,7 @@ static bool factorize(float *h, size_t size, size_t rows) {
   for (size_t k = 0; k < size; k++) {
     float *row = h + k * size;
     for (size_t j = 0; j < k; j++)
-      add_multiple(row + k, h + j * size + k, -row[j], size - k);
+      wick_add_multiple(row + k, h + j * size + k, -row[j], size - k);
     if (!isnormal(row[k]) || row[k] < 0)
       return false;
     float root = sqrtf(row[k]);
@@ -72,11 +70,43 @@ static bool factorize(float *h, size_t size, size_t rows) {
   return true;
 }
 
+static void factorize(float *h, size_t size, size_t rows) {
+  if (!try_to_factorize(h, size, rows))
+    for (size_t i = 0; i < size * size; i++)
+      h[i] = i % (size + 1) == 0;
+}
+
+static int least_variance_first(const void *a, const void *b) {
+  const float *x = *(const float *const *)a, *y = *(const float *const *)b;
+  return *x != *y ? (*x > *y ? 1 : -1) : (x > y) - (x < y);
+}
+
+/* The last column is rounded first, while most others are left to make up for it. */
+const uint32_t *wick_factorize_by_variance(wick_context *ctx, float *covariance, size_t size,
+                                           size_t rows) {
+  wick_context *scratch = wick_context_child(ctx);
+  const float *unsorted = wick_duplicate(scratch, covariance, size * size * sizeof(float));
+  const float **diagonal = WICK_NEW(scratch, const float *, size);
+  for (size_t k = 0; k < size; k++)
+    diagonal[k] = unsorted + k * (size + 1);
+  qsort((void *)diagonal, size, sizeof *diagonal, least_variance_first);
+  uint32_t *order = WICK_NEW(ctx, uint32_t, size);
+  for (size_t k = 0; k < size; k++)
+    order[k] = (uint32_t)((size_t)(diagonal[k] - unsorted) / (size + 1));
+  for (size_t k = 0; k < size; k++)
+    for (size_t j = 0; j < size; j++)
+      covariance[k * size + j] = unsorted[order[k] * size + order[j]];
+  wick_context_destroy(scratch);
+  factorize(covariance, size, rows);
+  return order;
+}
+
 wick_moments wick_find_moments(wick_context *ctx, const wick_node *conv, wick_patches patches,
                                bool with_factors) {
   float *mean = WICK_NEW(ctx, float, patches.width);
   for (size_t row = 0; row < patches.count; row++)
-    add_multiple(mean, patches.rows + row * patches.width, 1 / (float)patches.count, patches.width);
+    wick_add_multiple(mean, patches.rows + row * patches.width, 1 / (float)patches.count,
+                      patches.width);
   for (size_t i = 0; i < patches.width; i++)
     if (!(fabsf(mean[i]) < WICK_HUGE))
       return (wick_moments){0};
@@ -84,63 +114,90 @@ wick_moments wick_find_moments(wick_context *ctx, const wick_node *conv, wick_pa
     return (wick_moments){mean};
 
   for (size_t row = 0; row < patches.count; row++)
-    add_multiple(patches.rows + row * patches.width, mean, -1, patches.width);
+    wick_add_multiple(patches.rows + row * patches.width, mean, -1, patches.width);
   size_t groups = (size_t)conv->attrs.groups, size = patches.width / groups;
-  float *factors = WICK_NEW(ctx, float, groups *size *size);
-  multiply_out(ctx, patches, conv->attrs.groups, factors);
+  float *factors = multiply_out(ctx, patches, conv->attrs.groups);
   for (float *h = factors; h < factors + groups * size * size; h += size * size)
-    if (!factorize(h, size, patches.count))
-      for (size_t i = 0; i < size * size; i++)
-        h[i] = i % (size + 1) == 0;
+    factorize(h, size, patches.count);
   return (wick_moments){mean, factors};
 }
 
-/* One output channel. */
+/* One output channel, in one scale. */
 typedef struct filter {
   const float *real;
+  float scale;
+  int8_t *values;
+  float error; /* squared, and as the covariance weighs it if that is known */
+} filter;
+
+/* What the filters of one group have in common. */
+typedef struct rounder {
   size_t count;
   float levels;
-  const float *mean, *factor;
-  float *carry; /* room for `count` */
-} filter;
+  const float *factor;
+  const uint32_t *order;
+  float (*errors)[BUNDLE]; /* room for `count` */
+} rounder;
 
 static float nearest(float x, float levels) {
   return wick_round(x < -levels ? -levels : x > levels ? levels : isnan(x) ? 0 : x);
 }
 
-/* Returns the squared error, as the covariance weighs it if that is known. */
-static float round_filter(const filter *f, float scale, int8_t *values) {
-  float total = 0, inverse = 1 / scale;
-  if (!f->factor) {
-    for (size_t k = 0; k < f->count; k++) {
-      float level = nearest(f->real[k] * inverse, f->levels), error = f->real[k] - level * scale;
-      values[k] = (int8_t)level;
-      total += error * error;
+static void round_to_nearest(const rounder *r, filter *f) {
+  float total = 0, inverse = 1 / f->scale;
+  for (size_t k = 0; k < r->count; k++) {
+    float level = nearest(f->real[k] * inverse, r->levels), error = f->real[k] - level * f->scale;
+    f->values[k] = (int8_t)level;
+    total += error * error;
+  }
+  f->error = total;
+}
+
+/* What the errors of the columns after `k` come to in that one, for each filter. */
+static void sum_carries(const rounder *r, size_t k, float *carries) {
+  const float *column = r->factor + k * r->count;
+  float sums[BUNDLE] = {0};
+  for (size_t j = r->count - 1; j > k; j--)
+#pragma GCC unroll 4
+    for (size_t i = 0; i < BUNDLE; i += BUNDLE / 4)
+      add_lanes(sums + i, r->errors[j] + i, column[j], BUNDLE / 4);
+  memcpy(carries, sums, sizeof sums);
+}
+
+/* Up to BUNDLE filters go side by side, so that their sums are vectors that stay in registers. */
+static void round_filters(const rounder *r, filter *filters, size_t count) {
+  for (filter *f = filters; f < filters + count; f++) {
+    f->error = 0;
+    if (!r->factor)
+      round_to_nearest(r, f);
+  }
+  for (size_t k = r->count; r->factor && k-- > 0;) {
+    float carries[BUNDLE], pivot = r->factor[k * r->count + k];
+    sum_carries(r, k, carries);
+    size_t column = r->order ? r->order[k] : k;
+    for (size_t i = 0; i < count; i++) {
+      filter *f = &filters[i];
+      float level = nearest((f->real[column] + carries[i] / pivot) * (1 / f->scale), r->levels);
+      float error = f->real[column] - level * f->scale, left = error * pivot + carries[i];
+      f->values[column] = (int8_t)level;
+      f->error += left * left;
+      r->errors[k][i] = error;
     }
-    return total;
   }
-  memset(f->carry, 0, f->count * sizeof(float));
-  for (size_t k = f->count; k-- > 0;) {
-    const float *row = f->factor + k * f->count;
-    float level = nearest((f->real[k] + f->carry[k] / row[k]) * inverse, f->levels);
-    float error = f->real[k] - level * scale, left = error * row[k] + f->carry[k];
-    values[k] = (int8_t)level;
-    total += left * left;
-    add_multiple(f->carry, row, error, k);
-  }
-  return total;
 }
 
 /* With few levels, clipping the largest weights buys finer steps for the rest. */
-static float least_error_scale(const filter *f, float scale, float finest, int8_t *values) {
-  float best = scale, least = INFINITY;
-  for (int trial = 0; trial < SCALE_TRIALS; trial++) {
-    float tried = fmaxf(scale * (1 - 0.5F * (float)trial / SCALE_TRIALS), finest);
-    float error = round_filter(f, tried, values);
-    best = error < least ? tried : best;
-    least = fminf(least, error);
-  }
-  return best;
+static float least_error_scale(rounder r, filter f, float finest) {
+  filter trials[SCALE_TRIALS], *best = trials;
+  for (int i = 0; i < SCALE_TRIALS; i++)
+    trials[i] =
+        (filter){f.real, fmaxf(f.scale * (1 - 0.5F * (float)i / SCALE_TRIALS), finest), f.values};
+  /* A transformer's layers are too large to try each scale with compensation. */
+  r.factor = r.order ? NULL : r.factor;
+  round_filters(&r, trials, SCALE_TRIALS);
+  for (filter *trial = trials; trial < trials + SCALE_TRIALS; trial++)
+    best = trial->error < best->error ? trial : best;
+  return best->scale;
 }
 
 static float largest_of(const float *weights, size_t count) {
@@ -198,51 +255,80 @@ bool wick_weights_fit(const wick_node *conv, const wick_weights *weights) {
   return true;
 }
 
-static float mean_error(const filter *f, float scale, const int8_t *values) {
+static float mean_error(const filter *f, const float *mean, size_t count) {
   float total = 0;
-  for (size_t k = 0; f->mean && k < f->count; k++)
-    total += (f->real[k] - (float)values[k] * scale) * f->mean[k];
+  for (size_t k = 0; k < count; k++)
+    total += (f->real[k] - (float)f->values[k] * f->scale) * mean[k];
   return total;
+}
+
+typedef struct layer {
+  const wick_node *conv;
+  wick_weight_format format;
+  float shared_scale; /* if the format has one */
+  int8_t *values;
+  float *scales, *bias;
+} layer;
+
+/* Sets the filter's scale. Returns whether it has to be rounded; if not, it sets the values too. */
+static bool choose_scale(const layer *l, const rounder *r, filter *f, float bias) {
+  wick_weight_format format = l->format;
+  float finest = finest_scale(l->conv, bias);
+  f->scale = format.bits == 8 && !format.step ? exact_step(f->real, r->count, bias != 0) : 0;
+  if (f->scale > finest) {
+    for (size_t k = 0; k < r->count; k++)
+      f->values[k] = (int8_t)lrintf(f->real[k] / f->scale);
+    return false;
+  }
+  f->scale =
+      fmaxf(format.step ? l->shared_scale : largest_of(f->real, r->count) / r->levels, finest);
+  f->scale = isnormal(f->scale) ? f->scale : 1;
+  if (format.bits == 4 && !format.step)
+    f->scale = least_error_scale(*r, *f, finest);
+  return true;
+}
+
+/* The output channels from `first` up to `end`, which read the same inputs. */
+static void quantize_group(const layer *l, const rounder *r, const float *mean, size_t first,
+                           size_t end) {
+  const float *real = l->conv->in[1]->attrs.tensor.data;
+  for (size_t c = first; c < end;) {
+    filter bundle[BUNDLE];
+    size_t channels[BUNDLE], count = 0;
+    for (; c < end && count < BUNDLE; c++) {
+      filter *f = &bundle[count];
+      *f = (filter){real + c * r->count, .values = l->values + c * r->count};
+      channels[count] = c;
+      count += choose_scale(l, r, f, l->bias[c]);
+      l->scales[c] = f->scale;
+    }
+    round_filters(r, bundle, count);
+    for (size_t i = 0; i < count && mean; i++)
+      l->bias[channels[i]] += mean_error(&bundle[i], mean, r->count);
+  }
 }
 
 const wick_weights *wick_quantize_weights(wick_context *ctx, const wick_node *conv,
                                           wick_weight_format format, wick_moments moments) {
-  const wick_tensor *weight = &conv->in[1]->attrs.tensor;
   size_t channels = (size_t)wick_dim(conv->in[1], 0), size = (size_t)wick_size(conv->in[1]);
-  size_t count = size / channels, per_group = channels / (size_t)conv->attrs.groups;
-  int8_t *values = WICK_NEW(ctx, int8_t, size);
-  float *scales = WICK_NEW(ctx, float, channels);
-  float *bias = wick_duplicate(ctx, conv->in[2]->attrs.tensor.data, channels * sizeof(float));
-  filter f = {.count = count,
-              .levels = format.bits == 4 ? 7 : 127,
-              .carry = moments.factors ? WICK_NEW(ctx, float, count) : NULL};
-  wick_range all = format.step ? wick_range_of(weight) : (wick_range){0};
-  float shared = fmaxf(-all.low, all.high) / f.levels * (float)exp2(0.5 * (format.step - 1));
-
-  for (size_t c = 0; c < channels; c++) {
-    int8_t *row = values + c * count;
-    f.real = (const float *)weight->data + c * count;
-    f.mean = moments.mean ? moments.mean + c / per_group * count : NULL;
-    f.factor = moments.factors ? moments.factors + c / per_group * count * count : NULL;
-    float finest = finest_scale(conv, bias[c]), own = largest_of(f.real, count) / f.levels;
-    float exact = format.bits == 8 && !format.step ? exact_step(f.real, count, bias[c] != 0) : 0;
-    if (exact > finest) {
-      scales[c] = exact;
-      for (size_t k = 0; k < count; k++)
-        row[k] = (int8_t)lrintf(f.real[k] / exact);
-      continue;
-    }
-    float scale = fmaxf(format.step ? shared : own, finest);
-    scale = isnormal(scale) ? scale : 1;
-    scales[c] =
-        format.bits == 4 && !format.step ? least_error_scale(&f, scale, finest, row) : scale;
-    round_filter(&f, scales[c], row);
-    bias[c] += mean_error(&f, scales[c], row);
+  size_t count = size / channels, groups = (size_t)conv->attrs.groups;
+  rounder r = {count, format.bits == 4 ? 7 : 127, .order = moments.order};
+  r.errors = moments.factors ? wick_alloc(ctx, count, sizeof *r.errors) : NULL;
+  wick_range all = format.step ? wick_range_of(&conv->in[1]->attrs.tensor) : (wick_range){0};
+  layer l = {conv, format,
+             fmaxf(-all.low, all.high) / r.levels * (float)exp2(0.5 * (format.step - 1))};
+  l.values = WICK_NEW(ctx, int8_t, size);
+  l.scales = WICK_NEW(ctx, float, channels);
+  l.bias = wick_duplicate(ctx, conv->in[2]->attrs.tensor.data, channels * sizeof(float));
+  for (size_t group = 0; group < groups; group++) {
+    r.factor = moments.factors ? moments.factors + group * count * count : NULL;
+    quantize_group(&l, &r, moments.mean ? moments.mean + group * count : NULL,
+                   group * channels / groups, (group + 1) * channels / groups);
   }
   wick_weights *weights = WICK_NEW(ctx, wick_weights, 1);
-  *weights = (wick_weights){values, scales, bias, format.bits};
+  *weights = (wick_weights){l.values, l.scales, l.bias, format.bits};
   for (size_t i = 0; i < size; i++)
-    weights->levels = WICK_MAX(weights->levels, values[i] < 0 ? -values[i] : values[i]);
+    weights->levels = WICK_MAX(weights->levels, abs(l.values[i]));
   return weights;
 }
 
@@ -251,4 +337,28 @@ void wick_attach_weights(wick_context *ctx, wick_node *conv, const wick_weights 
   wick_weights held = *weights;
   held.bits = conv->in[0]->quant.dtype == WICK_I16 ? 8 : held.bits;
   conv->weights = wick_duplicate(ctx, &held, sizeof held);
+}
+
+const wick_weights *wick_quantize_rows(wick_context *ctx, const wick_node *table) {
+  size_t rows = (size_t)wick_dim(table, 0);
+  rounder r = {(size_t)wick_size(table) / rows, INT8_MAX};
+  int8_t *values = WICK_NEW(ctx, int8_t, rows * r.count);
+  float *scales = WICK_NEW(ctx, float, rows);
+  for (size_t i = 0; i < rows; i++) {
+    const float *real = (const float *)table->attrs.tensor.data + i * r.count;
+    float scale = largest_of(real, r.count) / r.levels;
+    scales[i] = isnormal(scale) ? scale : 1;
+    round_to_nearest(&r, &(filter){real, scales[i], values + i * r.count});
+  }
+  wick_weights weights = {values, scales, .bits = 8, .levels = INT8_MAX};
+  return wick_duplicate(ctx, &weights, sizeof weights);
+}
+
+void wick_attach_tied_rows(const wick_graph *graph) {
+  WICK_EACH_NODE(node, graph)
+    for (size_t i = 0; node->weights && i < node->in[1]->users.count; i++) {
+      wick_node *user = node->in[1]->users.items[i];
+      if (wick_is_embedding(user) && !user->rows)
+        user->rows = node->weights;
+    }
 }

@@ -26,8 +26,10 @@ typedef struct wick_patches {
 
 /* What is known of a convolution's input. */
 typedef struct wick_moments {
-  const float *mean;    /* of a patch; NULL if nothing is known */
-  const float *factors; /* for each group, L where L L' is the patches' covariance; may be NULL */
+  const float *mean;     /* of a patch; NULL if nothing is known */
+  const float *factors;  /* for each group, L where L L' is the patches' covariance; may be NULL */
+  const uint32_t *order; /* the column that each row of L is for; NULL if that is its own */
+  float crest;           /* the largest element, in multiples of a typical one; 0 if not known */
 } wick_moments;
 
 bool wick_needs_weights(const wick_node *node);
@@ -38,11 +40,22 @@ double wick_weight_bytes(const wick_node *conv, int step);
 /* Consumes the patches. */
 wick_moments wick_find_moments(wick_context *ctx, const wick_node *conv, wick_patches patches,
                                bool with_factors);
+/* Turns a covariance of that many rows into its `factors`, and returns their `order`. */
+const uint32_t *wick_factorize_by_variance(wick_context *ctx, float *covariance, size_t size,
+                                           size_t rows);
+/* sums += x * factor */
+void wick_add_multiple(float *sums, const float *x, float factor, size_t count);
+
 /* The convolution's input must have its `quant`. */
 const wick_weights *wick_quantize_weights(wick_context *ctx, const wick_node *conv,
                                           wick_weight_format format, wick_moments moments);
 /* Whether the bias still fits the accumulator, now that the input's scale may be another. */
 bool wick_weights_fit(const wick_node *conv, const wick_weights *weights);
 void wick_attach_weights(wick_context *ctx, wick_node *conv, const wick_weights *weights);
+
+/* A table for an embedding's `rows`. */
+const wick_weights *wick_quantize_rows(wick_context *ctx, const wick_node *table);
+/* Gives each embedding the weights of the layer that it is tied to, which has them by now. */
+void wick_attach_tied_rows(const wick_graph *graph);
 
 #endif

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "compiler/ir/ops/ops.h"
 
-enum { VERSION = 2 };
+enum { VERSION = 3 };
 enum { NO_SCALE, OPERANDS_SCALE, NARROW, WIDE, KIND = 3 };
 enum { LOW_SATURATES = 4, HIGH_SATURATES = 8, JOINS_IN_FLOAT = 16, FOUR_BITS = 0x80 };
 
@@ -253,5 +253,6 @@ const wick_fit *wick_follow_recipe(wick_context *ctx, const wick_recipe *recipe,
   WICK_EACH_NODE(node, fit.graph)
     if (node->type.dtype == WICK_F32)
       take_value(&in, node, &fit.choices[node->id]);
+  wick_attach_tied_rows(fit.graph);
   return wick_duplicate(ctx, &fit, sizeof fit);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "compiler/edit/rotation.h"
 #include "compiler/edit/survey.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/fallbacks.h"
@@ -12,6 +13,7 @@
 #include "compiler/search/packing.h"
 #include "compiler/search/precision.h"
 #include "compiler/search/recipe.h"
+#include "compiler/search/transformer.h"
 #include "compiler/search/widen.h"
 
 typedef struct searcher {
@@ -30,6 +32,7 @@ typedef struct attempt {
   wick_recipe_head head;
   const wick_extremes *extremes;
   wick_candidate best;
+  bool widens_freely;
 } attempt;
 
 static bool needs_scales(const wick_graph *graph) {
@@ -123,14 +126,17 @@ static void fit_attempt(const searcher *s, attempt *a) {
   wick_context *scratch = wick_context_child(s->ctx);
   wick_calibration found = {a->graph, s->tester.pool,
                             wick_workers_new(scratch, a->graph, s->tester.pool)};
-  if (s->settings->effort != WICK_EFFORT_FAST && !wick_has_given_scales(a->graph))
+  if (s->settings->effort != WICK_EFFORT_FAST && !wick_has_given_scales(a->graph) &&
+      !a->widens_freely)
     found.regions = wick_find_regions(scratch, a->graph);
   found.extremes = a->extremes = wick_find_extremes(s->scratch, a->graph, found.workers, s->samples,
                                                     WICK_FITTED_SAMPLES, found.regions);
   found.sample_count = wick_count_samples(s->samples, WICK_FITTED_SAMPLES);
   found.picked = s->result.fitted.samples;
+  found.source = s->samples;
   wick_end_lap(s->clock, "calibrate");
-  a->best = wick_choose_techniques(s->ctx, &s->tester, &found, &s->result.fitted, s->settings);
+  a->best = (a->widens_freely ? wick_fit_transformer : wick_choose_techniques)(
+      s->ctx, &s->tester, &found, &s->result.fitted, s->settings);
   wick_end_lap(s->clock, "quantize");
   wick_context_destroy(scratch);
 }
@@ -146,17 +152,21 @@ static double wanted_sqnr(const searcher *s) {
   return fmax(WICK_WANTED_SQNR, s->settings->quant.min_sqnr);
 }
 
+static void keep_if_better(const searcher *s, attempt *a, attempt other) {
+  fit_attempt(s, &other);
+  bool wins = other.best.accuracy.sqnr > a->best.accuracy.sqnr + WICK_WORTH_A_CHANGE;
+  wick_context_destroy((wins ? a : &other)->best.fit->ctx);
+  *a = wins ? other : *a;
+}
+
 /* Keeps the edits if they are more than it has, and worth it. */
 static void try_edits(const searcher *s, attempt *a, wick_edits edits) {
   if (edits.count == a->head.edits.count)
     return;
   attempt edited = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
-  if (s->settings->no_fallback && wick_find_fallbacks(s->scratch, edited.graph).count)
-    return;
-  fit_attempt(s, &edited);
-  bool wins = edited.best.accuracy.sqnr > a->best.accuracy.sqnr + WICK_WORTH_A_CHANGE;
-  wick_context_destroy((wins ? a : &edited)->best.fit->ctx);
-  *a = wins ? edited : *a;
+  edited.widens_freely = a->widens_freely;
+  if (!s->settings->no_fallback || !wick_find_fallbacks(s->scratch, edited.graph).count)
+    keep_if_better(s, a, edited);
 }
 
 static wick_edits copy_edits(const searcher *s, wick_edits edits) {
@@ -222,7 +232,11 @@ static void try_ffts(const searcher *s, attempt *a) {
       WICK_PUSH(s->ctx, &edits, (wick_edit){WICK_EDIT_RUNS_FFT, (uint32_t)node->id});
   if (!edits.count || s->settings->no_fallback)
     return;
+  WICK_EACH(edit, a->head.edits)
+    if (edit->kind == WICK_EDIT_ROTATES)
+      WICK_PUSH(s->ctx, &edits, *edit);
   attempt fft = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
+  fft.widens_freely = a->widens_freely;
   fit_attempt(s, &fft);
   try_floats(s, &fft);
   double sqnr[] = {a->best.accuracy.sqnr, fft.best.accuracy.sqnr};
@@ -233,6 +247,36 @@ static void try_ffts(const searcher *s, attempt *a) {
             wick_sqnr_text(s->scratch, sqnr[1]), wick_sqnr_text(s->scratch, sqnr[0]));
   wick_context_destroy((wins ? a : &fft)->best.fit->ctx);
   *a = wins ? fft : *a;
+}
+
+/* ---- Transformers ---- */
+
+/* One that is not fitted yet. With a8w8 or --min-sqnr, the user has said what 16 bits are worth. */
+static attempt as_transformer(const searcher *s, attempt a) {
+  const wick_quant_settings *quant = &s->settings->quant;
+  if (wick_has_outlier_channels(s->scratch, a.graph, s->result.fitted.samples)) {
+    wick_edits edits = copy_edits(s, a.head.edits);
+    WICK_PUSH(s->ctx, &edits, (wick_edit){WICK_EDIT_ROTATES});
+    a = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
+  }
+  bool asks_for_bytes =
+      quant->has_scheme && quant->scheme.activation_bits == 8 && quant->scheme.weight_bits == 8;
+  a.widens_freely = !asks_for_bytes && quant->min_sqnr == 0;
+  return a;
+}
+
+static bool may_edit(const searcher *s, const attempt *a) {
+  return s->settings->effort != WICK_EFFORT_FAST && !wick_has_given_scales(a->graph);
+}
+
+/* A transformer that the usual allowance leaves poor gets what it takes. */
+static void widen(const searcher *s, attempt *a) {
+  const wick_search_settings *settings = s->settings;
+  bool may_exceed = may_edit(s, a) && !settings->has_sram_budget && wick_is_transformer(a->graph);
+  if (!(may_exceed && wick_is_large(a->graph) && a->best.accuracy.sqnr < WICK_FAIR_SQNR))
+    wick_widen_by_default(s->ctx, &s->tester, &s->result.fitted, settings, &a->best);
+  if (may_exceed && a->best.accuracy.sqnr < WICK_FAIR_SQNR)
+    keep_if_better(s, a, as_transformer(s, *a));
 }
 
 /* ---- Precision ---- */
@@ -272,14 +316,18 @@ static wick_graph *calibrate_and_quantize(searcher *s, attempt a) {
   const wick_search_settings *settings = s->settings;
   wick_input_findings inputs = wick_check_inputs(s->scratch, a.graph, s->samples);
   split_samples(s, inputs.sets_range);
+  if (may_edit(s, &a) && wick_is_language_model(s->scratch, a.graph))
+    a = as_transformer(s, a);
   fit_attempt(s, &a);
   wick_warn_of_nan(s->ctx, a.graph, a.extremes, s->samples);
   try_floats(s, &a);
   try_ffts(s, &a);
   if (settings->quant.min_sqnr > 0)
     search_precisions(s, &a);
-  else if (!settings->quant.has_scheme && settings->effort != WICK_EFFORT_FAST)
-    wick_widen_by_default(s->ctx, &s->tester, &s->result.fitted, settings, &a.best);
+  else if (!settings->quant.has_scheme && settings->effort != WICK_EFFORT_FAST && !a.widens_freely)
+    widen(s, &a);
+  if (a.best.before_widening && wick_has_binaries(a.graph->target))
+    s->result.widening = wick_price_of_widening(s->scratch, s->tester.backend, &a.best);
   wick_end_lap(s->clock, "search");
 
   const wick_fit *fit = s->result.fit = a.best.fit;

@@ -19,6 +19,8 @@ typedef struct wick_search_settings {
 typedef struct wick_quantized {
   wick_module module;
   wick_bytes recipe; /* empty if nothing is quantized */
+  /* If not 0, 16 bits were added at any price, and multiply the cycles by this. */
+  double widening;
   /* For wick_assess(), which fills in the rest of the accuracy. */
   wick_accuracy accuracy; /* `held_out` and `layers` */
   wick_test_set tests;    /* empty if there is no data */

@@ -7,7 +7,8 @@
 
 typedef struct wick_candidate {
   wick_fit *fit;
-  wick_accuracy accuracy; /* with no samples if it could not run */
+  wick_accuracy accuracy;             /* with no samples if it could not run */
+  const wick_choice *before_widening; /* NULL unless 16 bits were added at any price */
 } wick_candidate;
 
 wick_candidate wick_choose_techniques(wick_context *ctx, const wick_tester *tester,

@@ -139,7 +139,7 @@ static bool is_worth_trying(const widener *w, const wick_choice *choices) {
   return removed > WICK_BLOCKING_SHARE * pow(10, -fmax(w->accuracy.sqnr, 0) / 10);
 }
 
-static bool is_large(const wick_graph *graph) {
+bool wick_is_large(const wick_graph *graph) {
   return wick_work_per_sample(graph) > WICK_MUCH_WORK || graph->id_limit > WICK_MANY_NODES;
 }
 
@@ -149,7 +149,7 @@ static void widen_worst(widener *w) {
   double fitting = 0, failing = INFINITY, allowance = room;
 
   rate_layers(w);
-  for (int trials = WICK_WIDENING_TRIALS / (1 + is_large(w->fit->graph)), rounds = 4 * trials;
+  for (int trials = WICK_WIDENING_TRIALS / (1 + wick_is_large(w->fit->graph)), rounds = 4 * trials;
        trials > 0 && rounds > 0; rounds--) {
     double spent;
     const wick_choice *choices = fill_knapsack(w, allowance, &spent);
@@ -220,7 +220,7 @@ void wick_widen_by_default(wick_context *ctx, const wick_tester *tester,
     widen_worst(&w);
   if (may_be_free)
     try_choices(&w, wick_all_wide(w.ctx, fit), !is_poor);
-  if (w.accuracy.sqnr < WICK_FAIR_SQNR && !is_large(fit->graph))
+  if (w.accuracy.sqnr < WICK_FAIR_SQNR && !wick_is_large(fit->graph))
     trade_weights_for_widths(&w);
   fit->choices = wick_duplicate(fit->ctx, w.choices, fit->graph->id_limit * sizeof *w.choices);
   candidate->accuracy = w.accuracy;

@@ -13,4 +13,7 @@ void wick_widen_by_default(wick_context *ctx, const wick_tester *tester,
                            const wick_test_set *fitted, const wick_search_settings *settings,
                            wick_candidate *candidate);
 
+/* Whether trying each of its roundings, or generating its code, takes long. */
+bool wick_is_large(const wick_graph *graph);
+
 #endif

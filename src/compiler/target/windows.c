@@ -24,6 +24,14 @@ bool wick_is_padded(const wick_node *node) {
   return before[0] || before[1] || wick_overhang(node, 0) > 0 || wick_overhang(node, 1) > 0;
 }
 
+bool wick_is_pointwise_conv(const wick_node *node) {
+  const wick_window *w = &node->attrs.window;
+  return WICK_IS(node, conv) && node->attrs.nhwc && node->attrs.groups == 1 &&
+         w->kernel[0] * w->kernel[1] == 1 && wick_stride_of(node, 0) == 1 &&
+         wick_stride_of(node, 1) == 1 && !wick_is_padded(node) && wick_overhang(node, 0) == 0 &&
+         wick_overhang(node, 1) == 0;
+}
+
 bool wick_is_depthwise_conv(const wick_node *conv) {
   return conv->attrs.groups > 1 && wick_dim(conv->in[1], 1) == 1;
 }

@@ -30,6 +30,8 @@ static inline int64_t wick_stride_of(const wick_node *node, int axis) {
 /* The padding that its last window reaches; less than zero if pixels are left over. */
 int64_t wick_overhang(const wick_node *node, int axis);
 bool wick_is_padded(const wick_node *node);
+/* Whether it is a convolution that multiplies each pixel by one matrix. */
+bool wick_is_pointwise_conv(const wick_node *node);
 bool wick_is_depthwise_conv(const wick_node *conv);
 /* The axis along which a convolution's or a pool's kernel is too large, or -1. */
 int wick_oversized_axis(const wick_target *target, const wick_window *w, bool is_pool);

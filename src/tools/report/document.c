@@ -159,6 +159,8 @@ static void add_accuracy(wick_context *ctx, json_t *report, const wick_compile_r
   set_integer(ctx, accuracy, "samples", measured->samples);
   set_integer(ctx, accuracy, "harder_samples", measured->harder_samples);
   wick_json_set(ctx, accuracy, "held_out", json_boolean(measured->held_out));
+  double widening = c->quantized.widening;
+  wick_json_set(ctx, accuracy, "widening", widening > 0 ? json_real(widening) : json_null());
   json_t *outputs = wick_json_add_array(ctx, accuracy, "output_sqnr");
   for (size_t i = 0; i < c->emitted.metadata.outputs.count; i++)
     wick_json_push(ctx, outputs, decibels(measured->outputs[i].sqnr));

@@ -207,6 +207,12 @@ static void print_accuracy(wick_text *text, const wick_compile_result *c) {
   wick_print(text, "\n");
 }
 
+static void print_widening(wick_text *text, double widening) {
+  start_line(text, "Widened");
+  wick_print(text, "16-bit values keep this model usable, in %.2f times the cycles of 8 bits\n",
+             widening);
+}
+
 static void print_verdict(wick_text *text, const wick_compile_result *c) {
   wick_context *ctx = text->ctx;
   size_t samples = c->verdict.samples, random = c->verdict.random_inputs;
@@ -237,6 +243,8 @@ const char *wick_summary_text(wick_context *ctx, const wick_findings *found) {
   print_scales(&text, "Output", c->emitted.metadata.outputs);
   if (c->quantized.accuracy.samples)
     print_accuracy(&text, c);
+  if (c->quantized.widening > 0)
+    print_widening(&text, c->quantized.widening);
   if (c->verdict.samples || c->verdict.random_inputs)
     print_verdict(&text, c);
   wick_print(&text, "%s", wick_fallbacks_text(ctx, found->fallbacks));
