@@ -9,7 +9,7 @@ FUZZ ?= 600
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build ready wheel demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
+.PHONY: build ready wheel demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy language scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
 
 # Installs nothing, unlike the targets below it.
 build:
@@ -77,6 +77,10 @@ bench: ready
 accuracy: ready
 	@scripts/setup third-party
 	PYTHONPATH=tests/conformance $(ORACLES) bench/accuracy.py $(OPTIONS)
+
+language: ready
+	@scripts/setup language
+	PYTHONPATH=tests/conformance $(ORACLES) bench/language.py $(OPTIONS)
 
 scaling: ready
 	@scripts/setup oracles

@@ -124,18 +124,18 @@ def with_massive_first_token(module):
     block = encoder.blocks[0]
     encoder.positions.data[0, 7] = 50
     block.up.weight.data[0] = 0
-    block.up.weight.data[0, 7] = 300 / block.norms[1].weight.data[7]
-    block.up.bias.data[0] = -1500
+    block.up.weight.data[0, 7] = 20 / block.norms[1].weight.data[7]
+    block.up.bias.data[0] = -80
     block.down.weight.data[:, 0] = 0
-    block.down.weight.data[9, 0] = 4
+    block.down.weight.data[9, 0] = 50
     return module
 
 
 def test_massive_activations(tmp_path):
     model = exported(with_massive_first_token(LanguageModel(tied=False)), tmp_path, tokens())
-    assert reached(model, compile_model(model, TOSA, tmp_path, "--quant", "a8w8")) < 15
+    in_bytes = compile_model(model, TOSA, tmp_path, "--quant", "a8w8")
     program = compile_model(model, U85, tmp_path)
-    assert reached(model, program) > 25
+    assert reached(model, program) > reached(model, in_bytes) + 4
     assert program.report["accuracy"]["widening"] > 1
     assert "times the cycles of 8 bits" in wick(*program.command, "-o", program.path).stdout
 

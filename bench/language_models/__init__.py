@@ -1,0 +1,1 @@
+"""Trained language and speech models from Hugging Face, exported with their data."""
