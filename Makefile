@@ -43,7 +43,7 @@ test:
 
 conformance: ready
 	@scripts/setup firmware install oracles wheel test
-	@cmake --build build --target run-vela-output guard-tosa
+	@cmake --build build --target run-vela-output guard-tosa generate-ethosu
 	$(ORACLES) -m pytest -n $(JOBS) --dist worksteal tests/conformance
 
 fuzz: ready

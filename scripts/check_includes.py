@@ -45,6 +45,7 @@ RULES = {name: allowed.split() for name, allowed in FREESTANDING.items()} | {
 # Only files within each of these may include what is in it.
 PRIVATE = [
     "compiler/codegen/cortex_m",
+    "compiler/codegen/ethosu",
     "compiler/codegen/vela",
     "compiler/emit/pte",
     "compiler/emit/tflite",

@@ -63,6 +63,9 @@ typedef struct wick_compile_options {
   const char *cpu;        /* "cortex-m55": the one beside the NPU, which may use Wick's kernels */
   const char *format;     /* "pte", or "tflite" for TFLite Micro */
   const char *board;      /* "alif-e7-hp": gives the spec and the budget their defaults */
+  const char *codegen;    /* "vela", or "wick" for Wick's own, on an Ethos-U55 or U65 */
+  bool conservative;      /* with "wick": use only combinations of registers that Vela does */
+  bool sram_curve;        /* with "wick": report the cycles for other amounts of SRAM */
 } wick_compile_options;
 
 /* Lasts until the session is closed. */

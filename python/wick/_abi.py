@@ -107,6 +107,9 @@ class CompileOptions(Structure):
         ("cpu", c_char_p),
         ("format", c_char_p),
         ("board", c_char_p),
+        ("codegen", c_char_p),
+        ("conservative", c_bool),
+        ("sram_curve", c_bool),
     ]
 
 

@@ -78,7 +78,16 @@ static const cli_option options[] = {
     {"--delegate", "ethos-u|tosa", CLI_TEXT, AT(delegate),
      "With tosa, leave an NPU's partitions as TOSA, to run on a PC."},
 
-    {.kind = CLI_HEADING, .help = "Vela"},
+    {.kind = CLI_HEADING, .help = "Code generation"},
+    {"--codegen", "vela|wick", CLI_TEXT, SETS(codegen),
+     "Who writes the command stream. Wick's own generator, for a U55 or U65, needs no Python and "
+     "less SRAM, but has not run on silicon. Default: vela."},
+    {"--conservative", NULL, CLI_FLAG, SETS(conservative),
+     "With --codegen wick, set registers only in combinations that Vela does."},
+    {"--sram-curve", NULL, CLI_FLAG, SETS(sram_curve),
+     "With --codegen wick, show the cycles for each amount of SRAM."},
+
+    {.kind = CLI_HEADING, .help = "Vela, and the memories"},
     {"--vela-config", "FILE.ini", CLI_TEXT, SETS(spec.vela_config),
      "A board's own configuration. Default: Arm's example systems."},
     {"--system-config", "NAME", CLI_TEXT, SETS(spec.system_config), "A system in that file."},

@@ -212,6 +212,18 @@ static const wick_target *with_cpu(wick_context *ctx, const wick_target *target,
   return copy;
 }
 
+static bool wants_own_codegen(wick_context *ctx, const wick_compile_options *o) {
+  return o->codegen && require_choice(ctx, "--codegen", o->codegen, "vela, wick") == 1;
+}
+
+static const wick_target *with_codegen(wick_context *ctx, const wick_target *target,
+                                       const wick_compile_options *o) {
+  bool is_own = wants_own_codegen(ctx, o) && target->npu;
+  if (o->sram_curve && !is_own)
+    wick_fail(ctx, WICK_BAD_OPTION, "--sram-curve needs --codegen wick, and an Ethos-U55 or U65");
+  return is_own ? wick_with_own_codegen(ctx, target, o->conservative) : target;
+}
+
 static const wick_container *parse_container(wick_context *ctx, const wick_target *target,
                                              const wick_compile_options *o) {
   const wick_container *container = wick_container_named(ctx, o->format ? o->format : "pte");
@@ -305,6 +317,11 @@ static void warn_of_idle_options(wick_context *ctx, const wick_target *target,
        "the target runs every operator on the CPU"},
       {o->vela_timeout > 0 && !target->npu, "--vela-timeout does nothing",
        "the target does not use Vela"},
+      {o->vela_timeout > 0 && wick_has_own_codegen(target), "--vela-timeout does nothing",
+       "--codegen wick does not run Vela"},
+      {o->codegen && !target->npu, "--codegen does nothing", "the target has no NPU"},
+      {o->conservative && !wick_has_own_codegen(target), "--conservative does nothing",
+       "it is for --codegen wick"},
   };
   for (size_t i = 0; i < WICK_COUNT(options); i++)
     if (options[i].is_idle)
@@ -316,6 +333,7 @@ const wick_settings *wick_parse_settings(wick_context *ctx, const wick_compile_o
   s->board = o->board ? wick_board_named(ctx, o->board) : NULL;
   o = s->board ? with_board(ctx, s->board, o) : o;
   s->target = with_cpu(ctx, wick_target_named(ctx, o->spec.target), o->cpu);
+  s->target = with_codegen(ctx, s->target, o);
   s->container = parse_container(ctx, s->target, o);
   if (s->board && s->board->needs_tflite && !s->container->is_for_micro)
     wick_tell(ctx, WICK_WARNING,
@@ -326,7 +344,9 @@ const wick_settings *wick_parse_settings(wick_context *ctx, const wick_compile_o
                                        o->threads,
                                        o->no_cache,
                                        o->vela_timeout,
-                                       s->target->cpu};
+                                       s->target->cpu,
+                                       o->conservative,
+                                       o->sram_curve};
   if (!(o->vela_timeout >= 0))
     wick_fail(ctx, WICK_BAD_OPTION, "--vela-timeout takes a positive number of seconds");
   warn_of_repeated_flags(ctx, s->codegen.spec.vela_flags);

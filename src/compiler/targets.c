@@ -84,11 +84,11 @@ static const wick_pass *const for_tosa[] = {
 /* Each is a target for every size of that NPU. The default systems are ExecuTorch's, so that
  * firmware that is set up for its programs suits ours. */
 static const wick_target npu_families[] = {
-    [WICK_ETHOS_U55] = {ETHOS_U, .limits = &wick_u55_limits,
+    [WICK_ETHOS_U55] = {ETHOS_U, .limits = &wick_u55_limits, .own_codegen = &wick_codegen_ethosu,
                         .tosa_spec = "TOSA-1.0+INT+int16+int4+u55",
                         .system_config = "Ethos_U55_High_End_Embedded",
                         .memory_mode = "Shared_Sram"},
-    [WICK_ETHOS_U65] = {ETHOS_U, .limits = &wick_u55_limits,
+    [WICK_ETHOS_U65] = {ETHOS_U, .limits = &wick_u55_limits, .own_codegen = &wick_codegen_ethosu,
                         .tosa_spec = "TOSA-1.0+INT+int16+int4+u55",
                         .system_config = "Ethos_U65_High_End",
                         .memory_mode = "Dedicated_Sram_384KB"},
@@ -161,6 +161,21 @@ const wick_target *wick_target_named(wick_context *ctx, const char *name) {
               wick_text_string(&sizes));
   wick_fail(ctx, WICK_BAD_OPTION, "unknown target '%s'; %s", name,
             wick_suggestion_text(ctx, &suggestion, "'wick targets' lists them"));
+}
+
+const wick_target *wick_with_own_codegen(wick_context *ctx, const wick_target *target,
+                                         bool is_conservative) {
+  if (!target->own_codegen)
+    wick_fail(ctx, WICK_BAD_OPTION,
+              "--codegen wick is for the Ethos-U55 and U65, and only Vela compiles for %s; leave "
+              "it out",
+              target->name);
+  wick_target *copy = wick_duplicate(ctx, target, sizeof *target);
+  wick_forms *forms = wick_duplicate(ctx, target->forms, sizeof *forms);
+  forms->sums_by_short_multipliers = !is_conservative;
+  copy->forms = forms;
+  copy->codegen = target->own_codegen;
+  return copy;
 }
 
 const wick_cpu_model *wick_cpu_named(wick_context *ctx, const char *name) {

@@ -9,6 +9,9 @@
 bool wick_target_at(size_t index, wick_target *target);
 /* In either case. Fails, with a suggestion, if there is none. */
 const wick_target *wick_target_named(wick_context *ctx, const char *name);
+/* The NPU with Wick's own code generator in Vela's place. Fails if there is none for it. */
+const wick_target *wick_with_own_codegen(wick_context *ctx, const wick_target *target,
+                                         bool is_conservative);
 
 /* Likewise. */
 const wick_cpu_model *wick_cpu_named(wick_context *ctx, const char *name);

@@ -18,6 +18,8 @@ typedef struct wick_codegen_settings {
   double
       time_limit; /* for one run of an outside compiler, in seconds; 0 to scale it to the graph */
   const wick_cpu_model *cpu; /* the target's */
+  bool is_conservative;      /* set no registers in a combination that Vela does not */
+  bool draws_curve;          /* of cycles against SRAM */
 } wick_codegen_settings;
 
 typedef struct wick_codegen_input {
@@ -70,6 +72,13 @@ typedef struct wick_command_mark {
   size_t operation; /* in the cost's list */
 } wick_command_mark;
 
+typedef struct wick_curve_point {
+  int64_t sram_bytes, cycles;
+} wick_curve_point;
+
+/* The schedules that there are to choose from, the smallest first. */
+typedef WICK_LIST(wick_curve_point) wick_curve;
+
 typedef enum wick_executable_format {
   WICK_EXECUTABLE_TOSA,
   WICK_EXECUTABLE_ETHOSU,
@@ -91,6 +100,7 @@ typedef struct wick_executable {
   int64_t sram_limit;           /* the board's, which the cost may exceed; 0 for none */
   const char *sram_limit_place; /* "board.ini:12" */
   wick_cost cost;
+  wick_curve curve; /* for all the binaries of a call, in its first; if the settings ask for it */
 
   /* For wick_time_executable(). */
   const wick_npu_system *system;      /* NULL if it is not known */
@@ -136,11 +146,21 @@ struct wick_generator {
 };
 
 /* The first leaves TOSA as it is, for a PC to run. */
-extern const wick_codegen wick_codegen_tosa, wick_codegen_vela, wick_codegen_cortex_m;
+extern const wick_codegen wick_codegen_tosa, wick_codegen_vela, wick_codegen_ethosu,
+    wick_codegen_cortex_m;
 extern const wick_forms wick_tosa_forms, wick_vela_forms, wick_cortex_m_forms;
 
+/* What an .ini says of the memories around an NPU. */
+typedef struct wick_npu_board {
+  wick_npu_system system;
+  bool is_arms; /* wick_arm_system() gives the same */
+  /* The SRAM that the NPU may use, and where that is said; 0 for any amount. */
+  int64_t sram_bytes;
+  const char *sram_place;
+} wick_npu_board;
+
 /* From the spec's .ini, or Arm's, without running Vela. */
-wick_npu_system wick_find_system(wick_context *ctx, const wick_compile_spec *spec);
+wick_npu_board wick_find_board(wick_context *ctx, const wick_compile_spec *spec);
 
 /* Writes NAME.tosa in the folder. Returns its path. */
 const char *wick_keep_tosa(wick_context *ctx, const char *folder, const char *name,

@@ -4,6 +4,9 @@
 
 #include <math.h>
 
+#include "compiler/ir/quant.h"
+#include "compiler/policy/policy.h"
+
 /* How far left the NPU shifts the operand of a sum that has the larger scale. */
 enum { INT8_SUM_SHIFT = 19, INT16_SUM_SHIFT = 14 };
 
@@ -85,6 +88,44 @@ wick_lowered wick_scaled_sum(wick_lowerer *l, wick_tosa_opcode opcode, wick_lowe
                                         is_small_shift ? -INT16_SUM_SHIFT : -INT8_SUM_SHIFT)};
   wick_tosa_tensor *first = wick_requantize(l, x, common);
   return (wick_lowered){wick_apply(l, opcode, first, wick_requantize(l, y, common)), common};
+}
+
+/* The nearest to `ratio`, which is at most 1, of the fractions whose terms are at most `limit`.
+ * Returns its relative error. */
+static double nearest_fraction(double ratio, int limit, int terms[2]) {
+  double least = INFINITY;
+  for (int small = 1; nearbyint(small / ratio) <= limit; small++) {
+    double large = nearbyint(small / ratio), error = fabs(small / (large * ratio) - 1);
+    if (error < least) {
+      least = error;
+      terms[0] = (int)large;
+      terms[1] = small;
+    }
+  }
+  return least;
+}
+
+/* Multipliers that fit a weight are the fastest, and those of 15 bits come next. */
+wick_lowered wick_short_sum(wick_lowerer *l, wick_tosa_opcode opcode, wick_lowered x,
+                            wick_lowered y) {
+  static const int limits[] = {UINT8_MAX, 1 << INT16_SUM_SHIFT};
+  match_widths(l, &x, &y);
+  bool is_second_larger = y.quant.scale > x.quant.scale;
+  const wick_lowered *large = is_second_larger ? &y : &x, *small = is_second_larger ? &x : &y;
+  for (size_t i = 0; i < WICK_COUNT(limits); i++) {
+    int terms[2];
+    double error =
+        nearest_fraction((double)small->quant.scale / large->quant.scale, limits[i], terms);
+    if (error * wick_most_steps(small->quant) > WICK_SUM_MULTIPLIER_ERROR)
+      continue;
+    wick_quant common = {WICK_I32, large->quant.scale / (float)terms[0]};
+    wick_multiplier by[2] = {wick_multiplier_for(terms[is_second_larger], 31),
+                             wick_multiplier_for(terms[!is_second_larger], 31)};
+    wick_tosa_tensor *first = wick_rescale_by(l, x, &by[0], 1, false, common);
+    return (wick_lowered){
+        wick_apply(l, opcode, first, wick_rescale_by(l, y, &by[1], 1, false, common)), common};
+  }
+  return wick_scaled_sum(l, opcode, x, y);
 }
 
 wick_lowered wick_scaled_product(wick_lowerer *l, wick_lowered x, wick_lowered y) {

@@ -31,6 +31,9 @@ wick_lowered wick_as_int16(wick_lowerer *l, wick_lowered x);
 /* `opcode` is ADD or SUB. */
 wick_lowered wick_scaled_sum(wick_lowerer *l, wick_tosa_opcode opcode, wick_lowered x,
                              wick_lowered y);
+/* The same by whole multipliers of few bits, where some are near enough to the scales. */
+wick_lowered wick_short_sum(wick_lowerer *l, wick_tosa_opcode opcode, wick_lowered x,
+                            wick_lowered y);
 wick_lowered wick_scaled_product(wick_lowerer *l, wick_lowered x, wick_lowered y);
 /* Operands 0 and 1. A constant takes the width of the other. */
 void wick_two_operands(wick_lowerer *l, const wick_node *node, wick_lowered operands[2]);

@@ -50,7 +50,9 @@ static wick_lowered lower_sum(wick_lowerer *l, const wick_node *node) {
     return wick_given_sum(l, node, opcode_of(node));
   wick_lowered in[2];
   wick_two_operands(l, node, in);
-  return wick_scaled_sum(l, opcode_of(node), in[0], in[1]);
+  return l->target->forms->sums_by_short_multipliers
+             ? wick_short_sum(l, opcode_of(node), in[0], in[1])
+             : wick_scaled_sum(l, opcode_of(node), in[0], in[1]);
 }
 
 static wick_lowered lower_mul(wick_lowerer *l, const wick_node *node) {

@@ -35,7 +35,7 @@ typedef struct arena {
 typedef struct entrant {
   wick_buffer *buffer;
   double priority;
-  uint64_t offset;
+  uint64_t offset, end;
 } entrant;
 
 static size_t first_ending_from(const ranges *set, uint64_t address) {
@@ -76,23 +76,22 @@ static void find_obstacles(arena *a, const wick_buffer *buffer, size_t index, si
     find_obstacles(a, buffer, 2 * index + half, start + half * width / 2, width / 2);
 }
 
-static void occupy(arena *a, const entrant *placed, size_t index, size_t start, size_t width) {
-  const wick_buffer *buffer = placed->buffer;
+static void occupy(arena *a, const wick_buffer *buffer, range bytes, size_t index, size_t start,
+                   size_t width) {
   if (start > buffer->last || start + width <= buffer->first)
     return;
-  range bytes = {placed->offset, placed->offset + buffer->size};
   bool covered = buffer->first <= start && start + width - 1 <= buffer->last;
   add_range(a->ctx, &a->spans[index].within, bytes);
   if (covered)
     add_range(a->ctx, &a->spans[index].throughout, bytes);
   for (size_t half = 0; !covered && half < 2; half++)
-    occupy(a, placed, 2 * index + half, start + half * width / 2, width / 2);
+    occupy(a, buffer, bytes, 2 * index + half, start + half * width / 2, width / 2);
 }
 
-static uint64_t lowest_free_offset(arena *a, const wick_buffer *buffer) {
+static uint64_t free_offset_from(arena *a, const wick_buffer *buffer, uint64_t offset) {
   a->obstacles.count = 0;
   find_obstacles(a, buffer, 1, 0, a->step_count);
-  uint64_t offset = 0, tried;
+  uint64_t tried;
   do {
     tried = offset;
     WICK_EACH(obstacle, a->obstacles) {
@@ -102,6 +101,19 @@ static uint64_t lowest_free_offset(arena *a, const wick_buffer *buffer) {
         offset = set->items[i].end;
     }
   } while (offset != tried);
+  return offset;
+}
+
+/* Each companion that finds its place taken moves them all up, until none does. */
+static uint64_t lowest_free_offset(arena *a, const wick_buffer *first) {
+  uint64_t offset = 0;
+  for (size_t i = 0, settled = 0; settled <= first->companions; i++) {
+    const wick_buffer *buffer = first + i % (first->companions + 1);
+    uint64_t distance = buffer->offset - first->offset;
+    uint64_t found = free_offset_from(a, buffer, offset + distance) - distance;
+    settled = found == offset ? settled + 1 : 1;
+    offset = found;
+  }
   return offset;
 }
 
@@ -122,8 +134,13 @@ static uint64_t place_all(arena *a, entrant *entrants, size_t count) {
   for (entrant *next = entrants; next < entrants + count; next++) {
     next->offset =
         next->buffer->is_fixed ? next->buffer->offset : lowest_free_offset(a, next->buffer);
-    occupy(a, next, 1, 0, a->step_count);
-    end = WICK_MAX(end, next->offset + next->buffer->size);
+    next->end = 0;
+    for (const wick_buffer *b = next->buffer; b <= next->buffer + next->buffer->companions; b++) {
+      uint64_t start = next->offset + (b->offset - next->buffer->offset);
+      occupy(a, b, (range){start, start + b->size}, 1, 0, a->step_count);
+      next->end = WICK_MAX(next->end, start + b->size);
+    }
+    end = WICK_MAX(end, next->end);
   }
   return end;
 }
@@ -143,10 +160,14 @@ uint64_t wick_allocate_buffers(wick_context *ctx, wick_buffer *buffers, size_t c
   size_t last_step = 0;
   for (size_t i = 0; i < count; i++)
     last_step = WICK_MAX(last_step, buffers[i].last);
-  for (size_t i = 0; i < count; i++) {
+  size_t entered = 0;
+  for (wick_buffer *first = buffers; first < buffers + count; first += 1 + first->companions) {
+    uint64_t size = 0;
+    for (const wick_buffer *b = first; b <= first + first->companions; b++)
+      size = WICK_MAX(size, b->offset - first->offset + b->size);
     /* What is always in use goes at the bottom, where it divides nothing. */
-    bool always = buffers[i].first == 0 && buffers[i].last == last_step;
-    entrants[i] = (entrant){&buffers[i], always ? INFINITY : (double)buffers[i].size};
+    bool always = first->first == 0 && first->last == last_step;
+    entrants[entered++] = (entrant){first, always ? INFINITY : (double)size};
   }
   while (a.step_count <= last_step)
     a.step_count *= 2;
@@ -155,11 +176,11 @@ uint64_t wick_allocate_buffers(wick_context *ctx, wick_buffer *buffers, size_t c
   size_t rounds = WICK_MAX(FEWEST_ROUNDS, WICK_MIN(PLACEMENTS / count, MOST_ROUNDS));
   uint64_t shortest = UINT64_MAX;
   for (uint32_t seed = 0; rounds-- && shortest > bound + bound / CLOSE_ENOUGH;) {
-    uint64_t end = place_all(&a, entrants, count);
-    for (entrant *placed = entrants; placed < entrants + count; placed++) {
-      if (end < shortest)
-        placed->buffer->offset = placed->offset;
-      if (placed->offset + placed->buffer->size > bound)
+    uint64_t end = place_all(&a, entrants, entered);
+    for (entrant *placed = entrants; placed < entrants + entered; placed++) {
+      for (size_t i = placed->buffer->companions + 1; end < shortest && i--;)
+        placed->buffer[i].offset += placed->offset - placed->buffer->offset;
+      if (placed->end > bound)
         placed->priority *= next_boost(&seed);
     }
     shortest = WICK_MIN(shortest, end);

@@ -10,6 +10,9 @@ typedef struct wick_buffer {
   uint64_t size, offset;        /* in bytes; the size includes padding */
   size_t first, last;
   bool is_fixed; /* its offset is given, and others keep clear of it */
+  /* So many of the buffers after it move with it. Their offsets start as distances above its own,
+   * and they may overlap it and each other. */
+  size_t companions;
 } wick_buffer;
 
 /* Sets offsets so that buffers in use at one step do not overlap, and returns the end of the

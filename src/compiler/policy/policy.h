@@ -249,6 +249,62 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 /* Memory is saved by streaming tensors in stripes, which those with fewer elements do not repay. */
 #define WICK_STREAMED_TENSOR (8 << 10)
 
+/* ---- Wick's own code generator for an NPU ---- */
+
+/* A value with several readers is computed within a concatenation of up to this many bytes. */
+#define WICK_SMALL_CONCATENATION (16 << 10)
+/* A sum's multipliers may be off by this share of a step of an operand, at the end of its range. */
+#define WICK_SUM_MULTIPLIER_ERROR 0.125
+
+/* Units never overlap perfectly, so of two blocks that are as fast, that with less traffic wins. */
+#define WICK_COST_OF_TRAFFIC 0.05
+/* The share of its start-up time that an operation with several rows of blocks cannot hide. */
+#define WICK_EXPOSED_LATENCY 0.3
+/* The traversal that Vela would not take must be faster by this factor. */
+#define WICK_GAIN_FOR_NOVEL_TRAVERSAL 1.03
+/* Each operation has some ten words to fetch, which the timing model takes to be free. */
+#define WICK_COMMAND_CYCLES 20
+/* How many other blocks of each layer the timing model itself tries, by effort. */
+#define WICK_TIMED_BLOCKS(effort) ((const int[]){0, 3, 8}[effort])
+
+/* Bricks are taken without a thought if their padding is at most one part in so many. */
+#define WICK_TOLERATED_BRICK_WASTE 16
+/* Past this many stripes, thinner ones save little. Stripes that save less than one part in so many
+ * of the largest layer's SRAM are not tried. */
+#define WICK_MOST_STRIPES 128
+#define WICK_LEAST_STRIPE_SAVING 32
+/* A group that waits so much longer for its constants is also priced with them left in flash. */
+#define WICK_WAIT_TO_READ_IN_PLACE 1.25
+/* Packing ends within one part in so many of the plan. One that does not fit is tried again with
+ * less, so many times. */
+#define WICK_TOLERATED_FRAGMENTATION 64
+#define WICK_MOST_REPLANS 6
+/* With a dedicated SRAM, buffers down to this share of the largest layer may stay in DRAM. */
+#define WICK_LEAST_SPILLED_SHARE 16
+
+/* Weights come in about so many slices, each of which takes at least so long to fetch, and so many
+ * of which fit at once. A layer is left whole if a slice would be most of it. */
+#define WICK_SLICES 8
+#define WICK_LEAST_SLICE_CYCLES 4096
+#define WICK_SLICES_IN_FLIGHT 3
+#define WICK_LEAST_SLICED 1.5
+/* An operation must be issued this long before the one ahead of it ends, to start without a gap. */
+#define WICK_ISSUE_AHEAD_CYCLES 100
+/* These bound the time that it takes to find room for a copy. Both count operations. */
+#define WICK_FARTHEST_PREFETCH 512
+#define WICK_MOST_USES_OF_A_COPY 1024
+
+/* Schedules are compared by cycles * SRAM^price. Without a budget, twice the SRAM has to save a
+ * tenth of the time; within one, only a little, so that none is taken for nothing. */
+#define WICK_PRICE_OF_SRAM 0.15
+#define WICK_PRICE_OF_BUDGETED_SRAM 0.003
+/* The search goes down by this factor, by effort, until so many schedules have lost by that one. It
+ * takes no steps of fewer bytes than the last. */
+#define WICK_SRAM_STEP(effort) ((const double[]){1.6, 1.2, 1.1}[effort])
+#define WICK_MOST_LOSING_SCHEDULES 2
+#define WICK_CLEAR_LOSS 1.02
+#define WICK_LEAST_SEARCHED_SRAM 1024
+
 /* ---- Checking and repairing binaries ---- */
 
 /* Calibration samples to check on, by effort and for --verify. Random inputs do most of the work,

@@ -6,19 +6,20 @@
 #include "compiler/target/limits.h"
 #include "ethosu/stream.h"
 
-/* Where TOSA can say a thing in several ways, those that suit a code generator. All give the same
- * integers. */
+/* Where TOSA can say a thing in several ways, those that suit a code generator. All but the last
+ * give the same integers. */
 typedef struct wick_forms {
-  bool keeps_shapes;             /* reduce a tensor in the shape in which it was produced */
-  bool sums_before_widening;     /* leave no int32 copy of what is only summed */
-  bool sums_rows_by_kernel;      /* as a depthwise convolution with ones */
-  bool pools_reductions;         /* a mean over other axes than the last is an average pool */
-  bool unrolls_small_pools;      /* a pool with few results may have any stride */
-  bool expands_depth_multiplier; /* into a convolution with zeros */
-  bool stacks_batches;           /* as one tall image */
-  bool folds_dilation;           /* of a sequence, into rows */
-  bool nests_tiles;              /* many copies are tiles of tiles */
-  bool splits_transposes;        /* into slices and blocks */
+  bool keeps_shapes;              /* reduce a tensor in the shape in which it was produced */
+  bool sums_before_widening;      /* leave no int32 copy of what is only summed */
+  bool sums_rows_by_kernel;       /* as a depthwise convolution with ones */
+  bool pools_reductions;          /* a mean over other axes than the last is an average pool */
+  bool unrolls_small_pools;       /* a pool with few results may have any stride */
+  bool expands_depth_multiplier;  /* into a convolution with zeros */
+  bool stacks_batches;            /* as one tall image */
+  bool folds_dilation;            /* of a sequence, into rows */
+  bool nests_tiles;               /* many copies are tiles of tiles */
+  bool splits_transposes;         /* into slices and blocks */
+  bool sums_by_short_multipliers; /* which round an operand's scale, but not its values */
 } wick_forms;
 
 /* A processor that Wick has kernels of its own for. */
@@ -40,7 +41,8 @@ typedef struct wick_target {
   const struct wick_pass *const *pipeline; /* from a functional graph to a placed one */
   /* The first of those passes after which operators are no longer the model's own. May be NULL. */
   const struct wick_pass *first_decomposition;
-  const struct wick_codegen *codegen; /* NULL if nothing is delegated */
+  const struct wick_codegen *codegen;     /* NULL if nothing is delegated */
+  const struct wick_codegen *own_codegen; /* Wick's own for an NPU, if it has one */
   /* If not NULL, the program may use Wick's own kernels, and the stock runtime cannot run it. */
   const wick_cpu_model *cpu;
   const struct wick_target *beside; /* that processor's own target, if there is an NPU too */
@@ -49,6 +51,11 @@ typedef struct wick_target {
 /* Whether its partitions become integer kernels for its CPU. */
 static inline bool wick_is_cortex_m(const wick_target *target) {
   return target->codegen && target->cpu && !target->npu;
+}
+
+/* Whether Wick writes its NPU's command streams, and not Vela. */
+static inline bool wick_has_own_codegen(const wick_target *target) {
+  return target->own_codegen && target->codegen == target->own_codegen;
 }
 
 /* What some part of it can do. */

@@ -43,8 +43,9 @@ static void choose_system(profiler *p, stated_system stated) {
                 "%s is damaged in its description of the board; compile or copy it again",
                 p->file_name);
   } else if (is_overridden) {
-    r->system = wick_find_system(ctx, &(wick_compile_spec){target->name, options->vela_config,
-                                                           r->system_config, r->memory_mode});
+    r->system = wick_find_board(ctx, &(wick_compile_spec){target->name, options->vela_config,
+                                                          r->system_config, r->memory_mode})
+                    .system;
   } else if (!wick_arm_system(r->system_config, r->memory_mode, &r->system)) {
     wick_fail(ctx, WICK_BAD_INPUT,
               "%s was compiled for %s with %s, and does not describe them; name the board's .ini "

@@ -62,6 +62,16 @@ static void add_npu(wick_context *ctx, json_t *report, const wick_findings *foun
   set_integer(ctx, npu, "verified_samples", found->c->verdict.samples);
   set_integer(ctx, npu, "verified_random_inputs", found->c->verdict.random_inputs);
 
+  const wick_executable *binary = wick_main_binary(&found->c->assembly);
+  if (binary && binary->curve.count) {
+    json_t *curve = wick_json_add_array(ctx, npu, "sram_curve");
+    WICK_EACH(point, binary->curve) {
+      json_t *entry = wick_json_add_object(ctx, curve, NULL);
+      set_integer(ctx, entry, "sram_bytes", (uint64_t)point->sram_bytes);
+      set_integer(ctx, entry, "cycles", (uint64_t)point->cycles);
+    }
+  }
+
   json_t *repairs = wick_json_add_array(ctx, npu, "repairs");
   WICK_EACH(repair, found->c->repairs) {
     json_t *entry = add_entry(ctx, repairs, repair->node);
@@ -202,9 +212,12 @@ json_t *wick_report_document(wick_context *ctx, const wick_findings *found) {
   json_t *report = wick_json_own(ctx, json_object());
   set_integer(ctx, report, "version", REPORT_VERSION);
   set_text(ctx, report, "wick_version", WICK_VERSION);
+  bool has_run_vela = found->npu.clock_hz && generator->codegen->version;
   wick_json_set(
       ctx, report, "vela_version",
-      wick_json_string(ctx, found->npu.clock_hz ? generator->codegen->version(generator) : NULL));
+      wick_json_string(ctx, has_run_vela ? generator->codegen->version(generator) : NULL));
+  wick_json_set(ctx, report, "codegen",
+                wick_json_string(ctx, c->backend.target->npu ? generator->codegen->name : NULL));
   add_interface(ctx, report, c);
   wick_json_set(ctx, report, "board",
                 wick_json_string(ctx, c->settings->board ? c->settings->board->name : NULL));

@@ -33,6 +33,11 @@ static void print_target(wick_text *text, const wick_compile_result *c) {
              wick_has_binaries(c->backend.target) && c->settings->assembly.ships_tosa
                  ? ", left as TOSA for a PC"
                  : "");
+  if (wick_has_own_codegen(c->backend.target)) {
+    start_line(text, "Codegen");
+    wick_print(text, "Wick's own%s, whose command streams have not run on silicon\n",
+               c->settings->codegen.is_conservative ? ", conservative" : "");
+  }
 }
 
 static void print_operators(wick_text *text, const wick_findings *found) {
@@ -175,6 +180,19 @@ static void print_memory(wick_text *text, const wick_findings *found) {
              is_for_board ? ", the whole .pte" : "");
 }
 
+static void print_curve(wick_text *text, const wick_compile_result *c) {
+  const wick_executable *binary = wick_main_binary(&c->assembly);
+  if (!binary || !binary->curve.count)
+    return;
+  start_line(text, "Curve");
+  wick_print(text, "%13s %13s\n", "NPU's SRAM", "NPU's cycles");
+  WICK_EACH(point, binary->curve) {
+    start_line(text, "");
+    wick_print(text, "%13s %13s\n", wick_grouped(text->ctx, point->sram_bytes),
+               wick_grouped(text->ctx, point->cycles));
+  }
+}
+
 static void print_scales(wick_text *text, const char *label, wick_port_forms ports) {
   size_t count = 0;
   WICK_EACH(port, ports)
@@ -239,6 +257,7 @@ const char *wick_summary_text(wick_context *ctx, const wick_findings *found) {
     print_micro_needs(&text, found);
   else
     print_memory(&text, found);
+  print_curve(&text, c);
   print_scales(&text, "Input", c->emitted.metadata.inputs);
   print_scales(&text, "Output", c->emitted.metadata.outputs);
   if (c->quantized.accuracy.samples)

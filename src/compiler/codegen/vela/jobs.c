@@ -25,7 +25,7 @@ struct wick_vela {
   wick_message greeting; /* empty until it is first needed */
   const char *config;    /* the text of the board's .ini, or NULL for Arm's */
   const char *cache;     /* a folder, or NULL */
-  wick_vela_board board;
+  wick_npu_board board;
   int parallel;
   double time_limit;
 };

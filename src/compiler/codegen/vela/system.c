@@ -6,7 +6,6 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
-#include "compiler/codegen/codegen.h"
 #include "compiler/codegen/vela/jobs.h"
 
 /* Longer chains of `inherit` are loops. */
@@ -115,7 +114,7 @@ static bool sets_size(const wick_compile_spec *spec) {
 }
 
 static void check_mode(const section *mode, const wick_compile_spec *spec,
-                       const wick_vela_board *board) {
+                       const wick_npu_board *board) {
   wick_context *ctx = mode->ctx;
   const wick_ini_entry *arena = find(mode, "arena_mem_area");
   if (board->system.places[WICK_NPU_SCRATCH] == WICK_SRAM || !arena)
@@ -133,8 +132,8 @@ static void check_mode(const section *mode, const wick_compile_spec *spec,
               place_of(mode, arena), wick_printable(ctx, spec->memory_mode));
 }
 
-wick_vela_board wick_read_board(wick_context *ctx, const wick_vela_config *config,
-                                const wick_compile_spec *spec) {
+wick_npu_board wick_read_board(wick_context *ctx, const wick_vela_config *config,
+                               const wick_compile_spec *spec) {
   static const char *const areas[WICK_NPU_REGIONS] = {"const_mem_area", "arena_mem_area",
                                                       "cache_mem_area"};
   section system = section_of(ctx, config, "System_Config.", spec->system_config);
@@ -147,7 +146,7 @@ wick_vela_board wick_read_board(wick_context *ctx, const wick_vela_config *confi
 
   const char *ports[] = {text_of(&system, "axi0_port", "Sram"),
                          text_of(&system, "axi1_port", "Sram")};
-  wick_vela_board board = {
+  wick_npu_board board = {
       {number_of(&system, "", "core_clock", 1, 1, WICK_MOST_HERTZ),
        {timing_of(&system, "Sram"), timing_of(&system, ports[wick_same(ports[0], "Sram")])}}};
   for (int region = 0; region < WICK_NPU_REGIONS; region++) {
@@ -166,10 +165,9 @@ wick_vela_board wick_read_board(wick_context *ctx, const wick_vela_config *confi
   return board;
 }
 
-wick_vela_board wick_arms_board(wick_context *ctx, const char *text,
-                                const wick_compile_spec *spec) {
+wick_npu_board wick_arms_board(wick_context *ctx, const char *text, const wick_compile_spec *spec) {
   if (!*text) {
-    wick_vela_board board = {.is_arms = true};
+    wick_npu_board board = {.is_arms = true};
     wick_arm_system(spec->system_config, spec->memory_mode, &board.system);
     return board;
   }
@@ -178,17 +176,19 @@ wick_vela_board wick_arms_board(wick_context *ctx, const char *text,
   return wick_read_board(ctx, config, spec);
 }
 
-wick_npu_system wick_find_system(wick_context *ctx, const wick_compile_spec *spec) {
+wick_npu_board wick_find_board(wick_context *ctx, const wick_compile_spec *spec) {
   const wick_vela_config *config = wick_read_vela_config(ctx, spec);
   if (config) {
     wick_check_vela_config(ctx, config, spec);
-    return wick_read_board(ctx, config, spec).system;
+    return wick_read_board(ctx, config, spec);
   }
-  wick_npu_system system;
-  if (!wick_arm_system(spec->system_config, spec->memory_mode, &system))
+  wick_npu_board board = {.is_arms = true, .sram_place = WICK_ARM_VELA_CONFIG};
+  if (!wick_arm_system(spec->system_config, spec->memory_mode, &board.system))
     wick_fail(ctx, WICK_BAD_OPTION,
               "Arm's .ini has no system '%s' with a memory mode '%s'; check both names, or give a "
               "board's own with --vela-config",
               wick_printable(ctx, spec->system_config), wick_printable(ctx, spec->memory_mode));
-  return system;
+  /* Those of Arm's modes that have a size end with it, as in Dedicated_Sram_384KB. */
+  board.sram_bytes = 1024 * (int64_t)strtol(strrchr(spec->memory_mode, '_') + 1, NULL, 10);
+  return board;
 }

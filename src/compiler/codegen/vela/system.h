@@ -2,22 +2,14 @@
 #ifndef WICK_VELA_SYSTEM_H
 #define WICK_VELA_SYSTEM_H
 
+#include "compiler/codegen/codegen.h"
 #include "compiler/codegen/vela/config.h"
-#include "simulator/timing/system.h"
-
-typedef struct wick_vela_board {
-  wick_npu_system system;
-  bool is_arms; /* wick_arm_system() gives the same */
-  /* The SRAM that the NPU may use, and where that is said; 0 for any amount. */
-  int64_t sram_bytes;
-  const char *sram_place;
-} wick_vela_board;
 
 /* `config` has the spec's sections. Warns, by line, of what Vela would pass over in silence. */
-wick_vela_board wick_read_board(wick_context *ctx, const wick_vela_config *config,
-                                const wick_compile_spec *spec);
+wick_npu_board wick_read_board(wick_context *ctx, const wick_vela_config *config,
+                               const wick_compile_spec *spec);
 /* From the text of the installed Vela's own .ini, which may be empty. Fails unless that has the
  * spec's sections. The board has no clock if nothing is known of it. */
-wick_vela_board wick_arms_board(wick_context *ctx, const char *text, const wick_compile_spec *spec);
+wick_npu_board wick_arms_board(wick_context *ctx, const char *text, const wick_compile_spec *spec);
 
 #endif

@@ -1,0 +1,46 @@
+/* Choosing an operation's block and traversal.
+ *
+ * The timing model walks every block, which is too slow for hundreds of candidates. This takes its
+ * rates and buses, and works out the steady state for each of the few shapes that blocks have. */
+#ifndef WICK_CODEGEN_ETHOSU_SCHEDULE_BLOCKS_H
+#define WICK_CODEGEN_ETHOSU_SCHEDULE_BLOCKS_H
+
+#include "compiler/codegen/ethosu/network.h"
+#include "simulator/timing/bus.h"
+
+/* An NPU in its system. */
+typedef struct wick_eu_machine {
+  const wick_npu_model *model;
+  const wick_npu_system *system;
+  wick_bus buses[WICK_MEMORIES];
+  bool is_conservative;
+  int fast_region;   /* the one that lies in SRAM */
+  bool can_prefetch; /* the constants are in a slower memory */
+  double fetch_rate; /* a DMA's cycles for each byte of them */
+  double fetch_latency;
+  wick_map choices; /* by request */
+} wick_eu_machine;
+
+wick_eu_machine *wick_eu_open_machine(wick_context *ctx, const wick_npu_model *model,
+                                      const wick_npu_system *system, bool is_conservative);
+
+typedef struct wick_eu_block_limits {
+  int least_depth, most_depth; /* 0 for any */
+  bool has_traversal, part_kernel_first;
+} wick_eu_block_limits;
+
+typedef struct wick_eu_block {
+  wick_npu_shape shape;
+  bool part_kernel_first;
+  double cycles;  /* once it is under way */
+  double latency; /* more, if it has to wait for the operation before it */
+} wick_eu_block;
+
+/* The operation has the regions and sizes of its weights and scales. */
+const wick_eu_block *wick_eu_choose_block(wick_eu_machine *m, const wick_npu_operation *op,
+                                          wick_eu_block_limits limits);
+/* The best few, in order. Returns how many there are. */
+int wick_eu_rank_blocks(const wick_eu_machine *m, const wick_npu_operation *op,
+                        wick_eu_block_limits limits, wick_eu_block *best, int count);
+
+#endif

@@ -1,0 +1,107 @@
+/* From stages to operations. A layer's weights are ordered for one block depth and traversal, so
+ * all its stripes share those. */
+#include "compiler/codegen/ethosu/schedule/schedule.h"
+#include "compiler/policy/policy.h"
+
+/* How one layer runs. */
+typedef struct form {
+  wick_eu_piece piece; /* its usual stripe */
+  wick_eu_block_limits limits;
+  int slice; /* channels in each operation */
+} form;
+
+static int usual_rows(const wick_eu_stage *stage, int layer) {
+  int rows = 0, seen = 0;
+  WICK_EACH(step, stage->steps)
+    if (step->layer == layer && seen++ < 2) /* the first has a border to make too */
+      rows = step->rows.end - step->rows.start;
+  return rows;
+}
+
+/* Small slices overlap best and fit anywhere, but each costs a command and a DMA's latency. */
+static int channels_in_slice(const wick_eu_schedule *s, wick_eu_piece piece, int64_t room) {
+  const wick_eu_machine *m = s->layout->machine;
+  double bytes = (double)wick_eu_constant_bytes(m->model, piece);
+  double wanted = WICK_MAX(bytes / WICK_SLICES, WICK_LEAST_SLICE_CYCLES / m->fetch_rate);
+  double share = WICK_MIN(wanted, (double)room / WICK_SLICES_IN_FLIGHT) / bytes;
+  return share >= 1 / WICK_LEAST_SLICED ? piece.channels : (int)(share * piece.channels);
+}
+
+static form form_of(const wick_eu_schedule *s, const wick_eu_stage *stage, int index,
+                    int64_t capacity) {
+  wick_eu_machine *m = s->layout->machine;
+  const wick_eu_group *group = stage->group;
+  const wick_eu_layer *layer = &s->layout->net->layers.items[index];
+  int depth = layer->views[WICK_EU_OFM].shape.depth, rows = usual_rows(stage, index);
+  wick_eu_place places[WICK_EU_VIEWS];
+  wick_eu_places_of(s->places, layer, places);
+  form f = {{layer, 0, rows, 0, depth}, .slice = depth};
+  if (!layer->filter || (stage->trails && !group->lead))
+    return f;
+  f.piece = wick_eu_stripe_of(m, layer, rows, places, stage->fetches, &(double){0});
+  if (wick_eu_is_elementwise(layer) && !f.piece.is_filtered)
+    return f;
+
+  int64_t room = capacity - group->bytes + (stage->trails ? group->saved_bytes : 0);
+  if (m->can_prefetch && stage->fetches && stage->steps.count == 1 && !f.piece.is_filtered)
+    f.slice = channels_in_slice(s, f.piece, room);
+  if (f.slice < depth) {
+    double most = (double)room / 2 / (double)wick_eu_constant_bytes(m->model, f.piece) * depth;
+    f.limits.most_depth = (int)WICK_MAX(WICK_MIN(most, depth), WICK_BRICK);
+  }
+  const wick_eu_block *block = wick_eu_price(m, f.piece, places, stage->fetches, f.limits);
+  int unit = block->shape.depth;
+  f.limits = (wick_eu_block_limits){unit, unit, true, block->part_kernel_first};
+  if (f.slice < depth)
+    f.slice = WICK_MAX(f.slice / unit, 1) * unit;
+  return f;
+}
+
+static void find_parcels(wick_eu_network *net, wick_eu_command *command) {
+  const wick_eu_layer *layer = command->piece.layer;
+  for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++)
+    command->parcels[i] = layer->views[i].buffer ? layer->views[i].buffer->parcel : NULL;
+  command->parcels[WICK_EU_TABLE] = layer->table;
+  if (!command->limits.has_traversal)
+    return;
+  wick_eu_parcel scales = {.channel_scales = layer->channel_scales,
+                           .first_channel = command->piece.first_channel,
+                           .channels = command->piece.channels},
+                 weights = scales;
+  weights.filter = layer->filter;
+  weights.order = (wick_eu_weight_order){
+      command->limits.most_depth, wick_eu_size_of(layer->views[WICK_EU_IFM].type),
+      layer->window.dilation_y, layer->window.dilation_x, command->limits.part_kernel_first};
+  if (layer->filter->has_other_scales && !command->piece.is_filtered) {
+    weights.channel_scales = NULL;
+    command->parcels[WICK_EU_SCALES] = wick_eu_coefficients(net, scales);
+  }
+  command->parcels[WICK_EU_WEIGHTS] = wick_eu_coefficients(net, weights);
+}
+
+static void add_step(wick_eu_schedule *s, const form *f, wick_eu_rows rows) {
+  int step = f->piece.is_filtered ? 1 : rows.end - rows.start, depth = f->piece.channels;
+  for (int row = rows.start; row < rows.end; row += step)
+    for (int channel = 0; channel < depth; channel += f->slice) {
+      wick_eu_command command = {{f->piece.layer, row, step, channel,
+                                  WICK_MIN(f->slice, depth - channel), f->piece.is_filtered},
+                                 row > rows.start || channel > 0,
+                                 f->limits};
+      find_parcels(s->layout->net, &command);
+      WICK_PUSH(s->ctx, &s->commands, command);
+    }
+}
+
+void wick_eu_list_commands(wick_eu_schedule *s, int64_t capacity) {
+  s->commands.count = 0;
+  WICK_EACH(stage, s->stages) {
+    form forms[WICK_EU_LONGEST_GROUP];
+    int first = stage->group->first;
+    for (int layer = first; layer < stage->group->end; layer++)
+      forms[layer - first] = form_of(s, stage, layer, capacity);
+    stage->first_command = (int)s->commands.count;
+    WICK_EACH(step, stage->steps)
+      add_step(s, &forms[step->layer - first], step->rows);
+    stage->end_command = (int)s->commands.count;
+  }
+}
