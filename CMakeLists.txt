@@ -20,7 +20,7 @@ endif()
 # Contraction would make float results depend on the compiler and the processor.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla $<$<BOOL:${WICK_WERROR}>:-Werror> -Wno-missing-field-initializers
-                    -ffp-contract=off -fno-semantic-interposition
+                    -ffp-contract=off $<$<PLATFORM_ID:Linux>:-fno-semantic-interposition>
                     -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(WICK_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
@@ -52,9 +52,22 @@ if(NOT LIBRARIES_FOUND OR NOT CSV_LIBRARY)
                       " libxxhash-dev libsndfile1-dev libcsv-dev libprotobuf-c-dev")
 endif()
 
+set(other_system windows)
+if(WIN32)
+  set(other_system posix)
+  add_compile_definitions(_FILE_OFFSET_BITS=64)
+  # GCC checks formats as if for Microsoft's printf, though MinGW's is used. It also stores AVX
+  # registers as if Windows aligned the stack for them (GCC bug 54412).
+  add_compile_options(-Wno-format -Wa,-muse-unaligned-vector-move)
+  add_link_options(-static LINKER:--stack,8388608)
+elseif(APPLE)
+  add_compile_definitions(_DARWIN_C_SOURCE)
+endif()
+
 # A layer is every C file in its folder. It may use only the layers that it names.
 function(wick_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/src/base/os/${other_system}/")
   add_library(wick_${name} STATIC ${sources})
   target_include_directories(wick_${name} PUBLIC include src)
   target_link_libraries(wick_${name} PUBLIC ${ARGN})
@@ -62,7 +75,7 @@ endfunction()
 
 add_compile_definitions(_XOPEN_SOURCE=700)
 wick_layer(runtime m)
-wick_layer(base m Threads::Threads)
+wick_layer(base m Threads::Threads $<$<PLATFORM_ID:Darwin>:iconv>)
 wick_layer(formats wick_runtime wick_base PkgConfig::LIBRARIES ${CSV_LIBRARY})
 wick_layer(ethosu wick_runtime)
 wick_layer(simulator wick_formats wick_ethosu)

@@ -8,6 +8,9 @@ import os
 import signal
 import sys
 
+PROGRAM = "wick.exe" if sys.platform == "win32" else "wick"
+LIBRARY = "libwick." + {"win32": "dll", "darwin": "dylib"}.get(sys.platform, "so")
+
 
 def find(name: str) -> str:
     """The path of the library or the program: in the installed package, or a checkout's build."""
@@ -31,5 +34,10 @@ def own_vela() -> str | None:
 def main() -> None:
     if vela := own_vela():
         os.environ["WICK_VELA"] = vela
+    if sys.platform == "win32":  # where exec would not wait
+        import subprocess
+
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C reaches the program too
+        sys.exit(subprocess.call([find(PROGRAM), *sys.argv[1:]]))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that
-    os.execv(find("wick"), ["wick", *sys.argv[1:]])
+    os.execv(find(PROGRAM), ["wick", *sys.argv[1:]])

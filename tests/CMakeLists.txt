@@ -1,6 +1,4 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-file(GLOB llvm_folders /usr/lib/llvm-*/bin)
-find_program(FILECHECK FileCheck HINTS ${llvm_folders} REQUIRED)
 
 # unit/*_test.c are cmocka programs. The other C files there are shared among them.
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.c)
@@ -15,6 +13,12 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE unit_support)
   add_test(NAME unit/${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+file(GLOB llvm_folders /usr/lib/llvm-*/bin)
+find_program(FILECHECK FileCheck HINTS ${llvm_folders} REQUIRED)
 
 # An Arm host runs the NEON kernels in the unit tests. Any other cross-builds them.
 if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")

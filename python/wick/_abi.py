@@ -265,7 +265,7 @@ SIGNATURES: dict[str, list[Any]] = {
     ],
 }
 
-_library = ctypes.CDLL(_wick_native.find("libwick.so"))
+_library = ctypes.CDLL(_wick_native.find(_wick_native.LIBRARY))
 
 
 @functools.cache

@@ -1,9 +1,9 @@
 #include "wick/program.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "api/session.h"
+#include "base/os/system.h"
 #include "base/port.h"
 #include "base/text.h"
 #include "formats/data/folder.h"
@@ -250,13 +250,10 @@ static double time_calls(wick_context *ctx, wick_program *program, wick_dataset 
                           data ? wick_dataset_read(data, 0).tensors : NULL, &raw);
   double best = 0;
   for (int i = 0; i < options->repeat; i++) {
-    struct timespec start, end;
     wick_engine_reset(program->engine);
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = wick_seconds();
     wick_engine_run(program->engine, inputs);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    double seconds =
-        (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+    double seconds = wick_seconds() - start;
     best = i == 0 ? seconds : WICK_MIN(best, seconds);
   }
   return best;

@@ -1,6 +1,5 @@
 #include "base/context.h"
 
-#include <locale.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <string.h>
 
 #include "base/map.h"
+#include "base/os/system.h"
 #include "base/text.h"
 
 /* Under AddressSanitizer every allocation is a block of its own, so that overruns show. */
@@ -182,26 +182,28 @@ void wick_defer(wick_context *ctx, void (*release)(void *resource), void *resour
   ctx->cleanups = c;
 }
 
-static wick_status catch_failure(wick_context *ctx, void (*body)(void *argument), void *argument) {
-  channel *shared = ctx->channel;
+typedef struct attempt {
+  channel *channel;
+  void (*body)(void *argument);
+  void *argument;
+} attempt;
+
+static void catch_failure(void *argument) {
+  const attempt *call = argument;
+  channel *shared = call->channel;
   jmp_buf handler, *outer = shared->handler;
   shared->handler = &handler;
   if (setjmp(handler) == 0) {
-    body(argument);
+    call->body(call->argument);
     shared->status = WICK_OK;
   }
   shared->handler = outer;
-  return shared->status;
 }
 
 /* Numbers are read and written with a decimal point, whatever locale the caller has chosen. */
 wick_status wick_try(wick_context *ctx, void (*body)(void *argument), void *argument) {
-  locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
-  wick_status status = catch_failure(ctx, body, argument);
-  uselocale(callers);
-  if (plain)
-    freelocale(plain);
-  return status;
+  wick_in_plain_locale(catch_failure, &(attempt){ctx->channel, body, argument});
+  return ctx->channel->status;
 }
 
 const char *wick_failure(const wick_context *ctx) {

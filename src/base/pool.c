@@ -1,10 +1,10 @@
-#define _GNU_SOURCE /* sched_getaffinity */
 #include "base/pool.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
-#include <unistd.h>
+
+#include "base/os/system.h"
 
 /* A layer of a network can take less time than waking a thread does, so a thread that waits first
  * polls, yielding the processor, for some tens of microseconds. */
@@ -84,18 +84,9 @@ static void stop(void *resource) {
   pthread_mutex_destroy(&pool->lock);
 }
 
-static int processor_count(void) {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    return CPU_COUNT(&allowed);
-#endif
-  return (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 wick_pool *wick_pool_create(wick_context *ctx, int threads) {
   if (threads <= 0)
-    threads = processor_count();
+    threads = wick_processor_count();
   threads = WICK_MAX(1, WICK_MIN(threads, WICK_MAX_THREADS));
   wick_pool *pool = WICK_NEW(ctx, wick_pool, 1);
   pool->ctx = ctx;

@@ -1,14 +1,6 @@
 #include "base/stopwatch.h"
 
-#include <time.h>
-
 #include "base/text.h"
-
-double wick_seconds(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 wick_stopwatch *wick_stopwatch_start(wick_context *ctx) {
   return wick_duplicate(ctx, &(wick_stopwatch){ctx, wick_seconds()}, sizeof(wick_stopwatch));

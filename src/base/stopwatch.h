@@ -3,6 +3,7 @@
 #define WICK_BASE_STOPWATCH_H
 
 #include "base/list.h"
+#include "base/os/system.h"
 
 typedef struct wick_lap {
   const char *stage;
@@ -14,9 +15,6 @@ typedef struct wick_stopwatch {
   double lap_start;
   WICK_LIST(wick_lap) laps;
 } wick_stopwatch;
-
-/* Since some fixed time. It never runs backwards. */
-double wick_seconds(void);
 
 wick_stopwatch *wick_stopwatch_start(wick_context *ctx);
 /* Records the stage that has just ended, or adds to its earlier time. `stopwatch` may be NULL. */

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "cli/cli.h"
@@ -115,10 +114,7 @@ static bool is_page(const char *path) {
 }
 
 static bool same_file(const char *a, const char *b) {
-  struct stat x, y;
-  return a && b &&
-         (wick_same(a, b) ||
-          (stat(a, &x) == 0 && stat(b, &y) == 0 && x.st_dev == y.st_dev && x.st_ino == y.st_ino));
+  return wick_same(a, b) || (a && b && wick_is_same_place(a, b));
 }
 
 static void check_destination(wick_context *ctx, const arguments *given, const char *path) {

@@ -1,10 +1,9 @@
 /* Chooses the command, shows its messages, and turns its end into an exit code. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/os/system.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -20,8 +19,8 @@ static const cli_command *const commands[] = {
 
 typedef struct invocation {
   cli_state cli;
-  int count;
-  char **words;
+  int argc;
+  char **argv;
 } invocation;
 
 static void clear_progress(cli_state *cli) {
@@ -103,16 +102,16 @@ static void dispatch(cli_state *cli, int count, char **words) {
 
 static void run(void *argument) {
   invocation *call = argument;
-  dispatch(&call->cli, call->count, call->words);
+  char **argv = wick_start_program(call->cli.ctx, &call->argc, call->argv);
+  call->cli.on_terminal = wick_is_terminal(stderr);
+  dispatch(&call->cli, WICK_MAX(call->argc - 1, 0), argv + 1);
   if (fflush(stdout) != 0 || ferror(stdout))
     wick_fail(call->cli.ctx, WICK_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
 }
 
 int main(int argc, char **argv) {
-  invocation call = {.count = argc ? argc - 1 : 0, .words = argv + 1};
+  invocation call = {.argc = argc, .argv = argv};
   cli_state *cli = &call.cli;
-  signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is reported like a full disk */
-  cli->on_terminal = isatty(STDERR_FILENO);
   cli->ctx = wick_context_create(show_message, cli);
   cli->session = wick_open(show_message, cli);
 

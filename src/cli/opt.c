@@ -2,8 +2,8 @@
 
 #include <stddef.h>
 #include <stdio.h>
-#include <unistd.h>
 
+#include "base/os/system.h"
 #include "cli/cli.h"
 
 typedef struct arguments {
@@ -45,7 +45,7 @@ static void run(cli_state *cli, const void *parsed) {
   if (!given->file)
     wick_fail(cli->ctx, WICK_BAD_OPTION, "'wick opt' needs a FILE, or --list");
   wick_opt_options request = given->options;
-  request.brief |= isatty(STDOUT_FILENO) != 0;
+  request.brief |= wick_is_terminal(stdout);
   const char *text;
   cli_check(cli, wick_opt(cli->session, given->file, &request, &text));
   fputs(text, stdout);

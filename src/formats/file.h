@@ -2,9 +2,7 @@
 #ifndef WICK_FORMATS_FILE_H
 #define WICK_FORMATS_FILE_H
 
-#include <stdio.h>
-
-#include "base/list.h"
+#include "base/os/files.h"
 
 /* The most that is read into memory from one file, or from one member of an archive. */
 #define WICK_MAX_FILE_BYTES ((uint64_t)4 << 30)
@@ -28,21 +26,24 @@ void wick_write_files(wick_context *ctx, const wick_new_file *files, size_t coun
 /* Fails now if wick_write_file() is bound to, so that no long computation is wasted. */
 void wick_check_writable(wick_context *ctx, const char *path);
 
-typedef WICK_LIST(const char *) wick_paths;
-
+bool wick_exists(const char *path);
 bool wick_is_folder(const char *path);
-/* Whether both lead to one regular file, by whatever names or links. */
+/* Whether both lead to one file, folder, device or pipe, by whatever names or links. */
+bool wick_is_same_place(const char *a, const char *b);
+/* Likewise, to one regular file. */
 bool wick_is_same_file(const char *a, const char *b);
 /* False if there is no regular file. */
 bool wick_regular_file_size(const char *path, uint64_t *size);
-/* Absolute and without links. NULL if it leads nowhere. */
-const char *wick_real_path(wick_context *ctx, const char *path);
+/* 0 if there is no regular file. */
+uint64_t wick_file_size(const char *path);
 /* With any missing parents. Those that are still empty when `ctx` is destroyed go again. */
 void wick_make_folder(wick_context *ctx, const char *path);
 /* The paths of all entries whose names do not start with a dot, in byte order. */
 wick_paths wick_list_folder(wick_context *ctx, const char *path);
 
-/* What follows the last slash. */
+/* With a slash for each backslash, for a path that Windows may have written. */
+const char *wick_with_slashes(wick_context *ctx, const char *path);
+/* What follows the last separator. */
 const char *wick_base_name(const char *path);
 /* In either case. `extension` includes the dot. */
 bool wick_has_extension(const char *path, const char *extension);

@@ -1,8 +1,9 @@
 #include "formats/text_file.h"
 
-#include <iconv.h>
+#include <errno.h>
 #include <string.h>
 
+#include "base/os/system.h"
 #include "formats/file.h"
 #include "formats/file_kind.h"
 
@@ -10,33 +11,28 @@ static bool starts_with(wick_bytes file, const char *mark, size_t size) {
   return file.size >= size && memcmp(file.data, mark, size) == 0;
 }
 
-/* iconv's name for the encoding, or NULL if its characters are not wider than a byte. */
-static const char *wide_encoding(wick_bytes file) {
+/* With a unit of 0 if its characters are not wider than a byte. */
+static wick_wide_encoding wide_encoding(wick_bytes file) {
   if (starts_with(file, "\xff\xfe\0\0", 4) || starts_with(file, "\0\0\xfe\xff", 4))
-    return "UTF-32";
+    return (wick_wide_encoding){4, file.data[0] == 0};
   if (starts_with(file, "\xff\xfe", 2) || starts_with(file, "\xfe\xff", 2))
-    return "UTF-16";
+    return (wick_wide_encoding){2, file.data[0] == 0xfe};
   /* With no mark, a first character that is ASCII shows the byte order. */
   if (file.size >= 2 && !file.data[0] != !file.data[1])
-    return file.data[0] ? "UTF-16LE" : "UTF-16BE";
-  return NULL;
+    return (wick_wide_encoding){2, file.data[0] == 0};
+  return (wick_wide_encoding){0};
 }
 
 static wick_bytes decode(wick_context *ctx, const char *path, wick_bytes file,
-                         const char *encoding) {
-  size_t unread = file.size, room = file.size / 2 * 3; /* two bytes become at most three */
-  char *from = (char *)file.data, *text = WICK_NEW(ctx, char, room + 1), *to = text;
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if ((intptr_t)converter == -1)
-    wick_fail(ctx, WICK_UNSUPPORTED, "this system cannot decode %s; save '%s' as UTF-8", encoding,
+                         wick_wide_encoding encoding) {
+  int error = wick_decode(ctx, file, encoding, &file), bits = 8 * (int)encoding.unit;
+  if (error == EILSEQ)
+    wick_fail(ctx, WICK_BAD_INPUT, "'%s' starts as UTF-%d text, but is not that; save it as UTF-8",
+              path, bits);
+  if (error)
+    wick_fail(ctx, WICK_UNSUPPORTED, "this system cannot decode UTF-%d; save '%s' as UTF-8", bits,
               path);
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread)
-    wick_fail(ctx, WICK_BAD_INPUT,
-              "'%s' starts as %s text, but is not that at byte %zu; save it as UTF-8", path,
-              encoding, file.size - unread);
-  return (wick_bytes){(const uint8_t *)text, (size_t)(to - text)};
+  return file;
 }
 
 static void unify_line_ends(char *text) {
@@ -51,8 +47,8 @@ static void unify_line_ends(char *text) {
 
 const char *wick_read_text_file(wick_context *ctx, const char *path) {
   wick_bytes file = wick_read_file(ctx, path);
-  const char *encoding = wide_encoding(file);
-  if (encoding)
+  wick_wide_encoding encoding = wide_encoding(file);
+  if (encoding.unit)
     file = decode(ctx, path, file, encoding);
   if (starts_with(file, "\xef\xbb\xbf", 3))
     file = (wick_bytes){file.data + 3, file.size - 3};

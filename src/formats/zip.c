@@ -22,13 +22,6 @@ static void discard_archive(void *archive) {
   zip_discard(archive);
 }
 
-static const char *portable_name(wick_context *ctx, const char *name) {
-  char *copy = wick_duplicate(ctx, name, strlen(name) + 1);
-  for (char *slash = copy; (slash = strchr(slash, '\\'));)
-    *slash = '/';
-  return copy;
-}
-
 static bool is_clutter(const char *name) {
   return wick_ends_with(name, "/") || strstr(name, "__MACOSX/") ||
          wick_starts_with(wick_base_name(name), "._") || wick_ends_with(name, ".DS_Store");
@@ -61,7 +54,7 @@ wick_zip *wick_zip_try_open(wick_context *ctx, const char *path) {
         (status.comp_method == ZIP_CM_DEFLATE &&
          status.size / MAX_DEFLATE_RATIO > status.comp_size))
       return NULL;
-    const char *name = portable_name(ctx, status.name);
+    const char *name = wick_with_slashes(ctx, status.name);
     if (!is_clutter(name))
       WICK_PUSH(ctx, &zip->members, (wick_zip_member){name, status.size, index, zip});
   }

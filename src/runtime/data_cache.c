@@ -2,9 +2,11 @@
 
 #include "wick/runtime.h"
 
+#ifndef _WIN32 /* whose linker takes nothing weak from a library */
 #pragma weak wick_rt_cache_is_on
 #pragma weak wick_rt_clean_cache
 #pragma weak wick_rt_invalidate_cache
+#endif
 
 /* In the system control block, as Armv7-M and Armv8-M define it. */
 #define CCR ((volatile uint32_t *)0xe000ed14)

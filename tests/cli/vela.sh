@@ -14,17 +14,21 @@ grep 'unrecognized arguments: --fastest' "$TMP/error"
 not wick "${compile[@]}" --vela-flag=--fastest --verbose >"$TMP/error"
 grep '^usage: vela' "$TMP/error"
 
-# Python runs this before anything else, so it can tamper with Vela's core.
+# A module that stands before Vela's core, and tampers with it.
 with_core() {
-  mkdir -p "$TMP/site"
-  printf 'import os, time\nfrom ethosu import regor\n%s\n' "$1" >"$TMP/site/sitecustomize.py"
+  mkdir -p "$TMP/site/ethosu"
+  printf '%s\n' "$(cat tests/cli/core.py)" "$1" >"$TMP/site/ethosu/regor.py"
   export PYTHONPATH=$TMP/site PYTHONDONTWRITEBYTECODE=1
 }
 
 with_core 'regor.compile = lambda *a, **k: os.kill(os.getpid(), 9)'
 not wick "${compile[@]}" | grep 'Vela failed: it crashed with signal 9'
-with_core 'import sys; sys.modules["ethosu.vela"] = None'
+with_core 'import something_missing'
 not wick "${compile[@]}" | grep 'Vela stopped: .*ModuleNotFoundError'
+
+with_core 'print("noise", flush=True)'
+wick "${compile[@]}" --no-cache
+rm "$TMP/out/m.pte"
 
 # A crash on one operator is repaired, here on the CPU, and the TOSA gets the same repair.
 cat >"$TMP/m.wir" <<'END'
@@ -99,11 +103,10 @@ grep 'was cached' "$TMP/messages"
 ls "$TMP/kept files"/*.tosa "$TMP/kept files"/*_vela.npz
 
 # Where Vela's insides are not as the worker expects, the plain command gives the same program and
-# figures. Only the worker, which runs as `python -c`, sees these changes.
+# figures. Only the worker and its jobs, which run as `python -c`, see these changes.
 wick "${compile[@]}" --report "$TMP/first.json"
 for part in __version__ compile; do
-  with_core "import sys
-if sys.orig_argv[1] == '-c': del regor.$part"
+  with_core "if '-c' in sys.orig_argv: del regor.$part"
   wick "${compile[@]}" --no-cache --verbose --report "$TMP/second.json" 2>"$TMP/messages"
   grep 'Network summary for graph' "$TMP/messages"
   cmp "$TMP/out/m.pte" "$TMP/first.pte"

@@ -82,6 +82,7 @@ def original(tmp_path_factory):
     sources = [
         *(folder / "src" / CORE).glob("*.c"),
         *(f"src/base/{name}.c" for name in ("context", "list", "map", "text")),
+        *(f"src/base/os/posix/{name}.c" for name in ("files", "system")),
         "src/runtime/integer/scalar.c",
         "src/runtime/vela_blob.c",
         *(ROOT / f"tests/unit/{name}.c" for name in ("npu_rounding_test", "npu_stream", "support")),

@@ -474,16 +474,14 @@ assert compiled() == before and locale.str(0.5) == "0,5"
 
 # A Vela that says when it has a job, and never finishes it.
 SLOW_VELA = """
-import pathlib, sys, time
-if "lean" in sys.orig_argv:
-    from ethosu import regor
-    regor.compile = lambda *a, **k: (pathlib.Path("started").touch(), time.sleep(100))
+regor.compile = lambda *a, **k: (open("started", "w").close(), time.sleep(100))
 """
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to Python", "from a terminal"])
 def test_ctrl_c(tmp_path, send):
-    (tmp_path / "sitecustomize.py").write_text(SLOW_VELA)
+    (tmp_path / "ethosu").mkdir()
+    (tmp_path / "ethosu/regor.py").write_text((ROOT / "tests/cli/core.py").read_text() + SLOW_VELA)
     script = f"""
 import signal
 signal.signal(signal.SIGINT, signal.default_int_handler)

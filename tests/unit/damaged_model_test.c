@@ -25,10 +25,7 @@ static void import(void *argument) {
 
 /* The file is rewritten in place, as replacing it would wait for the disk each time. */
 static wick_status try_import(const char *path, wick_bytes bytes) {
-  FILE *file = fopen(path, "wb");
-  assert_non_null(file);
-  assert_int_equal(fwrite(bytes.data, 1, bytes.size, file), bytes.size);
-  fclose(file);
+  assert_int_equal(wick_os_write(path, bytes), 0);
   wick_context *ctx = wick_context_create(NULL, NULL);
   wick_status status = wick_try(ctx, import, &(attempt){ctx, path});
   if (status == WICK_INTERNAL)

@@ -1,14 +1,15 @@
 #include "support.h"
 
-#include <dirent.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#endif
 
 #include "base/text.h"
 #include "formats/file.h"
@@ -32,16 +33,27 @@ static void require_model(void *argument) {
   wick_require_file(r->ctx, r->path, WICK_FILE_PT2);
 }
 
-/* Hidden ones too. */
-static int count_entries(const char *path) {
-  DIR *folder = opendir(path);
-  int count = -2;
-  while (readdir(folder))
-    count++;
-  closedir(folder);
-  return count;
+#ifdef _WIN32
+static void a_file_in_use_is_named_and_stays_whole(wick_context *ctx) {
+  const char *folder = temporary_folder(ctx);
+  request r = {ctx, put_file(ctx, folder, "file", text_bytes("old")), text_bytes("new")};
+  wick_open_file(ctx, r.path);
+  assert_fails(ctx, write_request, &r, "another program has it open");
+  assert_string_equal(wick_read_file(ctx, r.path).data, "old");
+  assert_int_equal(all_entries(ctx, folder).count, 1);
 }
 
+static void backslashes_part_a_path(wick_context *ctx) {
+  const char *folder = temporary_folder(ctx), *inner = wick_format(ctx, "%s\\a\\b\\", folder);
+  wick_make_folder(ctx, inner);
+  const char *path = wick_format(ctx, "%sFILE.txt", inner);
+  wick_write_file(ctx, path, text_bytes("x"));
+  assert_string_equal(wick_base_name(path), "FILE.txt");
+  assert_string_equal(wick_list_folder(ctx, inner).items[0], path);
+  assert_true(wick_is_same_file(path, wick_format(ctx, "%s/a/b/file.TXT", folder)));
+  assert_true(wick_ends_with(wick_os_real_path(ctx, path), "/a/b/FILE.txt"));
+}
+#else
 static void a_file_is_replaced_through_its_link_and_keeps_its_mode(wick_context *ctx) {
   const char *folder = temporary_folder(ctx), *link = wick_format(ctx, "%s/link", folder);
   const char *path = put_file(ctx, folder, "file", text_bytes("old"));
@@ -52,7 +64,7 @@ static void a_file_is_replaced_through_its_link_and_keeps_its_mode(wick_context 
   struct stat status;
   assert_int_equal(stat(path, &status), 0);
   assert_int_equal(status.st_mode & 0777, 0640);
-  assert_int_equal(count_entries(folder), 2);
+  assert_int_equal(all_entries(ctx, folder).count, 2);
 }
 
 static void a_failed_write_leaves_the_old_file_and_no_other(wick_context *ctx) {
@@ -66,7 +78,7 @@ static void a_failed_write_leaves_the_old_file_and_no_other(wick_context *ctx) {
   setrlimit(RLIMIT_FSIZE, &before);
   assert_int_equal(status, WICK_IO_ERROR);
   assert_string_equal(wick_read_file(ctx, r.path).data, "old");
-  assert_int_equal(count_entries(folder), 1);
+  assert_int_equal(all_entries(ctx, folder).count, 1);
 }
 
 static void an_interrupt_leaves_a_whole_file_and_no_other(wick_context *ctx) {
@@ -84,7 +96,7 @@ static void an_interrupt_leaves_a_whole_file_and_no_other(wick_context *ctx) {
     kill(child, SIGTERM);
     waitpid(child, NULL, 0);
     assert_int_equal(wick_read_file(ctx, path).size, SIZE);
-    assert_int_equal(count_entries(folder), 1);
+    assert_int_equal(all_entries(ctx, folder).count, 1);
   }
 }
 
@@ -103,13 +115,32 @@ static void a_read_only_folder_is_named(wick_context *ctx) {
   waitpid(child, &status, 0);
   assert_int_equal(status, 0);
 }
+#endif
+
+static void a_path_may_be_long(wick_context *ctx) {
+  const char *folder = wick_format(ctx, "%s/%0200d/%0200d", temporary_folder(ctx), 1, 2);
+  wick_make_folder(ctx, folder);
+  put_file(ctx, folder, "file", text_bytes("old"));
+  const char *path = put_file(ctx, folder, "file", text_bytes("new"));
+  assert_string_equal(wick_read_file(ctx, path).data, "new");
+  assert_int_equal(all_entries(ctx, folder).count, 1);
+}
 
 static void other_failures_to_write_are_named(wick_context *ctx) {
   const char *folder = temporary_folder(ctx), *file = put_file(ctx, folder, "file", text_bytes(""));
-  const char *const cases[][2] = {{"/dev/full", "the disk is full"},
-                                  {folder, "it is a folder"},
-                                  {wick_format(ctx, "%s/no/file", folder), "does not exist"},
-                                  {wick_format(ctx, "%s/file", file), "not a folder"}};
+  const char *const cases[][2] = {
+      {folder, "it is a folder"},
+      {wick_format(ctx, "%s/no/file", folder), "does not exist"},
+#ifdef _WIN32
+      {wick_format(ctx, "%s/file", file), "cannot write"}, /* Windows does not say why */
+      {wick_format(ctx, "%s/what?", folder), "does not allow that name"},
+#else
+      {wick_format(ctx, "%s/file", file), "not a folder"},
+#endif
+#ifdef __linux__
+      {"/dev/full", "the disk is full"},
+#endif
+  };
   for (size_t i = 0; i < WICK_COUNT(cases); i++)
     assert_fails(ctx, write_request, &(request){ctx, cases[i][0], text_bytes("x")}, cases[i][1]);
 }
@@ -158,10 +189,16 @@ static void a_wrong_file_is_known_by_its_contents(wick_context *ctx) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
+#ifdef _WIN32
+      TEST(a_file_in_use_is_named_and_stays_whole),
+      TEST(backslashes_part_a_path),
+#else
       TEST(a_file_is_replaced_through_its_link_and_keeps_its_mode),
       TEST(a_failed_write_leaves_the_old_file_and_no_other),
       TEST(an_interrupt_leaves_a_whole_file_and_no_other),
       TEST(a_read_only_folder_is_named),
+#endif
+      TEST(a_path_may_be_long),
       TEST(other_failures_to_write_are_named),
       TEST(folders_are_made_and_listed_in_order),
       TEST(a_wrong_file_is_known_by_its_contents),

@@ -25,7 +25,9 @@ static void every_way_of_saving_gives_the_same_text(wick_context *ctx) {
       {BYTES("\0x\0\xb5"), "x\xc2\xb5"},
       {BYTES("\xff\xfe\xac\x20\xac\x20\xac\x20"), "\xe2\x82\xac\xe2\x82\xac\xe2\x82\xac"},
       {BYTES("\xff\xfe\x3d\xd8\x00\xde"), "\xf0\x9f\x98\x80"},
+#ifndef _WIN32 /* which has no UTF-32 */
       {BYTES("\xff\xfe\0\0x\0\0\0"), "x"},
+#endif
   };
   const char *folder = temporary_folder(ctx);
   for (const example *e = examples; e < examples + WICK_COUNT(examples); e++)
@@ -44,8 +46,8 @@ static void read_request(void *argument) {
 
 static void what_is_not_text_is_refused(wick_context *ctx) {
   static const example examples[] = {
-      {BYTES("\xff\xfex\0y"), "is not that at byte 4"},
-      {BYTES("\xff\xfe\x3d\xd8x\0"), "is not that at byte 2"},
+      {BYTES("\xff\xfex\0y"), "starts as UTF-16 text, but is not that"},
+      {BYTES("\xff\xfe\x3d\xd8x\0"), "starts as UTF-16 text, but is not that"},
       {BYTES("xy\0z"), "holds a zero byte"},
       {BYTES("version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"},
   };

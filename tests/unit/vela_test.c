@@ -2,13 +2,16 @@
 #include "support.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#ifdef _WIN32
+#include <windows.h>
+#else
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
+#include "base/os/process.h"
 #include "base/text.h"
 #include "compiler/codegen/vela/jobs.h"
 #include "compiler/codegen/vela/worker.h"
@@ -17,8 +20,6 @@
 #include "formats/file.h"
 #include "formats/tosa/file.h"
 #include "temporary.h"
-
-extern char **environ;
 
 static const char board[] =
     "[System_Config.Board]\ncore_clock=400e6\naxi0_port=Sram\n"
@@ -108,11 +109,10 @@ static const char *run_the_command(wick_context *ctx, wick_compile_spec spec, wi
                          spec.target,
                          input,
                          NULL};
-  pid_t pid;
-  int status;
-  assert_int_equal(posix_spawnp(&pid, python, NULL, NULL, (char *const *)words, environ), 0);
-  assert_int_equal(waitpid(pid, &status, 0), pid);
-  assert_int_equal(status, 0);
+  wick_process *process;
+  assert_int_equal(wick_process_start(ctx, words, &process), 0);
+  for (char output[256]; wick_process_read(process, output, sizeof output);) {
+  }
   return folder;
 }
 
@@ -192,8 +192,8 @@ static void kept_files_go_to_any_folder(wick_context *ctx) {
   wick_compile_spec spec = {"ethos-u55-128"}, keeping = {spec.target, .keep_folder = folder};
   wick_vela_job job = job_for(ctx, 1);
   assert_true(same_result(run(ctx, spec, job), run(ctx, keeping, job)));
-  assert_int_equal(access(wick_format(ctx, "%s/partition.tosa", folder), R_OK), 0);
-  assert_int_equal(access(wick_format(ctx, "%s/partition_vela.npz", folder), R_OK), 0);
+  assert_true(wick_exists(wick_format(ctx, "%s/partition.tosa", folder)));
+  assert_true(wick_exists(wick_format(ctx, "%s/partition_vela.npz", folder)));
 }
 
 static wick_executable *run_on_board(wick_context *ctx, const char *mark, const char *newline,
@@ -223,9 +223,19 @@ static void count_hits(void *user, wick_severity severity, const char *text) {
   *(int *)user += severity == WICK_DETAIL && strstr(text, "was cached");
 }
 
+static void use_cache(const char *folder) {
+#ifdef _WIN32
+  wchar_t wide[MAX_PATH];
+  MultiByteToWideChar(CP_UTF8, 0, folder, -1, wide, MAX_PATH);
+  SetEnvironmentVariableW(L"WICK_CACHE", wide);
+#else
+  setenv("WICK_CACHE", folder, 1);
+#endif
+}
+
 static void only_an_intact_result_of_the_same_job_is_reused(wick_context *outer) {
   const char *cache = temporary_folder(outer);
-  setenv("WICK_CACHE", cache, 1);
+  use_cache(cache);
   int hits = 0;
   wick_context *ctx = wick_context_create(count_hits, &hits);
   wick_compile_options options = {{"ethos-u55-128"}}, other = {{"ethos-u55-256"}};
@@ -243,10 +253,12 @@ static void only_an_intact_result_of_the_same_job_is_reused(wick_context *outer)
 
   assert_true(same_result(first, run_with(ctx, &options, &job, 1)));
   assert_int_equal(hits, 1);
-  setenv("WICK_CACHE", entry, 1); /* not a folder */
+  use_cache(entry); /* not a folder */
   assert_true(same_result(first, run_with(ctx, &options, &job, 1)));
   wick_context_destroy(ctx);
+#ifndef _WIN32
   assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
+#endif
 }
 
 static void finds_python_in_each_installers_script(wick_context *ctx) {
@@ -256,6 +268,7 @@ static void finds_python_in_each_installers_script(wick_context *ctx) {
       {"#!/usr/bin/env python3\n", "python3"},
       {"#!/bin/sh\n'''exec' \"/my env/bin/python\" \"$0\" \"$@\"\n", "/my env/bin/python"},
       {"#!/bin/sh\n'''exec' '/my env/bin/python' \"$0\" \"$@\"\n", "/my env/bin/python"},
+      {"MZ #!x #!\"C:/my env/python.exe\"\r\nPK\3\4 #!/y", "C:/my env/python.exe"},
   };
   for (size_t i = 0; i < WICK_COUNT(cases); i++) {
     const char *script = put_file(ctx, temporary_folder(ctx), "vela", text_bytes(cases[i][0]));

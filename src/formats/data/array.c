@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "formats/file.h"
@@ -154,8 +153,7 @@ wick_stored_arrays wick_open_arrays(wick_context *ctx, const char *path) {
     wick_refuse_file(ctx, path, wick_has_extension(path, ".npy") ? WICK_FILE_NPY : WICK_FILE_NPZ);
   wick_stored_array array = {ctx, .name = wick_format(ctx, "'%s'", path)};
   array.file = wick_open_file(ctx, path);
-  struct stat status;
-  array.size = fstat(fileno(array.file), &status) == 0 ? (uint64_t)status.st_size : 0;
+  array.size = wick_file_size(path);
   read_header(&array);
   wick_stored_arrays arrays = {0};
   WICK_PUSH(ctx, &arrays, array);

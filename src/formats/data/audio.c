@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <sndfile.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "formats/data/format.h"
@@ -25,14 +24,12 @@ static void close_sound(void *sound) {
 }
 
 /* libsndfile reads as much as there is, but keeps the size that the header gave. */
-static bool is_truncated(SNDFILE *sound, FILE *file) {
+static bool is_truncated(SNDFILE *sound, const char *path) {
   SF_CHUNK_INFO chunk = {.id = "data", .id_size = 4};
   const SF_CHUNK_ITERATOR *found = sf_get_chunk_iterator(sound, &chunk);
-  struct stat status;
   /* A recorder that writes to a pipe leaves the size near its maximum. */
   return found && sf_get_chunk_size(found, &chunk) == SF_ERR_NO_ERROR &&
-         chunk.datalen < 0x7fff0000 && fstat(fileno(file), &status) == 0 &&
-         chunk.datalen > status.st_size;
+         chunk.datalen < 0x7fff0000 && chunk.datalen > wick_file_size(path);
 }
 
 /* Finds the axes of time and channels, and returns the batch of a frame. */
@@ -93,7 +90,7 @@ static wick_data_file open_audio(wick_context *ctx, const char *path, const wick
         ctx,
         "the last %" PRId64 " samples of '%s' do not fill a frame of %" PRId64 ", and are dropped",
         steps % c->length, path, c->length);
-  if (is_truncated(c->sound, stream))
+  if (is_truncated(c->sound, path))
     file.remarks[TRUNCATED] =
         wick_format(ctx, "'%s' is shorter than its header says; copy it again", path);
   return file;

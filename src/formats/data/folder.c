@@ -1,7 +1,6 @@
 #include "formats/data/folder.h"
 
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "formats/file_kind.h"
@@ -138,7 +137,7 @@ void wick_warn_of_skipped(wick_context *ctx, const char *path, const wick_data_f
 }
 
 void wick_protect_input(wick_context *ctx, const char *input, const char *output) {
-  if (!input || access(output, F_OK) != 0)
+  if (!input || !wick_exists(output))
     return;
   wick_context *scratch = wick_context_child(ctx);
   bool is_input = wick_is_same_file(input, output);

@@ -45,10 +45,7 @@ static wick_table_row ambiguous;
 static wick_map index_paths(const wick_table *table, size_t column) {
   wick_map rows = {table->ctx};
   for (size_t row = 0; row < table->rows.count; row++) {
-    const char *cell = wick_table_cell(table, row, column);
-    char *path = wick_duplicate(table->ctx, cell, strlen(cell) + 1);
-    for (char *c = path; (c = strchr(c, '\\'));)
-      *c = '/';
+    const char *path = wick_with_slashes(table->ctx, wick_table_cell(table, row, column));
     for (const char *end = path; end; end = shorter_path(end))
       wick_map_put(&rows, end, wick_map_get(&rows, end) ? &ambiguous : &table->rows.items[row]);
   }
@@ -58,7 +55,7 @@ static wick_map index_paths(const wick_table *table, size_t column) {
 /* By the longest end of the path that the table has, with or without its extension. */
 static const wick_table_row *find_file(const wick_map *rows, const char *path) {
   const wick_table_row *row = NULL;
-  for (const char *end = path; end && !row; end = shorter_path(end)) {
+  for (const char *end = wick_with_slashes(rows->ctx, path); end && !row; end = shorter_path(end)) {
     const char *dot = strrchr(wick_base_name(end), '.');
     row = wick_map_get(rows, end);
     if (!row && dot)

@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
+#include "formats/file.h"
 #include "formats/text_file.h"
 
 enum { MAX_TABLE_MIB = 256, LONGEST_NUMBER = 400 };
@@ -309,8 +309,7 @@ static void find_header(wick_table *table) {
 }
 
 wick_table wick_read_table(wick_context *ctx, const char *path) {
-  struct stat status;
-  if (stat(path, &status) == 0 && status.st_size > (off_t)MAX_TABLE_MIB << 20)
+  if (wick_file_size(path) > (uint64_t)MAX_TABLE_MIB << 20)
     wick_fail(ctx, WICK_UNSUPPORTED,
               "'%s' is past the limit of %d MiB for a CSV file; take fewer lines, or give an .npz",
               path, MAX_TABLE_MIB);

@@ -96,8 +96,8 @@ static const char *folder_of(wick_context *ctx, const char *path) {
 /* A model must not be able to copy any file on the disk into the program. In a download cache,
  * the model and its data are both links into one other folder. */
 static bool is_beside(wick_context *ctx, const char *model_path, const char *real_data_path) {
-  const char *folder = wick_real_path(ctx, wick_format(ctx, "%s.", folder_of(ctx, model_path)));
-  const char *real_model_path = wick_real_path(ctx, model_path);
+  const char *folder = wick_os_real_path(ctx, wick_format(ctx, "%s.", folder_of(ctx, model_path)));
+  const char *real_model_path = wick_os_real_path(ctx, model_path);
   return (folder && wick_starts_with(real_data_path, wick_format(ctx, "%s/", folder))) ||
          (real_model_path && wick_starts_with(real_data_path, folder_of(ctx, real_model_path)));
 }
@@ -107,8 +107,9 @@ static void *read_external(const loader *l, const char *model_path, size_t size)
   const char *location = wick_onnx_lookup(l->tensor->external, "location");
   require_intact(l, location && location[0] && external_number(l, "length", size) == size);
   const char *path = wick_format(scratch, "%s%s", folder_of(scratch, model_path), location);
-  const char *real_path = wick_real_path(scratch, path);
-  if (location[0] == '/' || (real_path && !is_beside(scratch, model_path, real_path)))
+  bool is_absolute = wick_os_is_absolute(location);
+  const char *real_path = is_absolute ? NULL : wick_os_real_path(scratch, path);
+  if (is_absolute || (real_path && !is_beside(scratch, model_path, real_path)))
     fail(l, WICK_BAD_INPUT,
          wick_format(scratch,
                      "is in '%s', outside the model's folder; save the model again with its data "

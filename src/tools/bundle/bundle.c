@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "compiler/targets.h"
@@ -257,7 +256,7 @@ static const char *in_folder(const wick_bundle_plan *plan, const char *path) {
 /* NULL if there is no such file. */
 static const char *existing_text(const wick_bundle_plan *plan, const char *name) {
   const char *path = in_folder(plan, name);
-  return access(path, F_OK) == 0 ? (const char *)wick_read_file(plan->ctx, path).data : NULL;
+  return wick_exists(path) ? (const char *)wick_read_file(plan->ctx, path).data : NULL;
 }
 
 static void write_sources(const wick_bundle_plan *plan, wick_sources sources) {

@@ -3,11 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <utime.h>
 #include <xxhash.h>
 
+#include "base/os/system.h"
 #include "base/text.h"
 #include "compiler/codegen/vela/worker.h"
 #include "formats/file.h"
@@ -23,11 +21,13 @@ typedef struct lookup {
 } lookup;
 
 const char *wick_cache_folder(wick_context *ctx) {
-  static const char *const places[][2] = {
-      {"WICK_CACHE", ""}, {"XDG_CACHE_HOME", "/wick/results"}, {"HOME", "/.cache/wick/results"}};
+  static const char *const places[][2] = {{"WICK_CACHE", ""},
+                                          {"XDG_CACHE_HOME", "/wick/results"},
+                                          {"LOCALAPPDATA", "/wick/results"},
+                                          {"HOME", "/.cache/wick/results"}};
   for (size_t i = 0; i < WICK_COUNT(places); i++) {
-    const char *base = getenv(places[i][0]);
-    if (base && base[0])
+    const char *base = wick_environment(ctx, places[i][0]);
+    if (base)
       return wick_format(ctx, "%s%s", base, places[i][1]);
   }
   return NULL;
@@ -47,10 +47,9 @@ static lookup locate(wick_context *ctx, const char *folder, wick_message key) {
 }
 
 /* A field is its size and its bytes. */
-static void write_field(FILE *file, wick_bytes field) {
-  uint64_t size = field.size;
-  if (fwrite(&size, sizeof size, 1, file) == 1 && size)
-    fwrite(field.data, 1, field.size, file);
+static void append_field(wick_text *file, wick_bytes field) {
+  wick_append(file, &(uint64_t){field.size}, sizeof(uint64_t));
+  wick_append(file, field.data, field.size);
 }
 
 static bool take_field(wick_bytes *rest, wick_bytes *field) {
@@ -81,7 +80,7 @@ static void read_entry(void *argument) {
   uint64_t checksum = hash_of(value);
   if (value.count && same_bytes(field, (wick_bytes){(uint8_t *)&checksum, sizeof checksum})) {
     entry->value = value;
-    utime(entry->path, NULL);
+    wick_os_touch(entry->path);
   }
 }
 
@@ -99,11 +98,11 @@ bool wick_cache_load(wick_context *ctx, const char *folder, wick_message key, wi
 
 typedef struct stored {
   const char *path;
-  struct stat facts;
+  wick_os_status status;
 } stored;
 
 static int newest_first(const void *a, const void *b) {
-  time_t x = ((const stored *)a)->facts.st_mtime, y = ((const stored *)b)->facts.st_mtime;
+  int64_t x = ((const stored *)a)->status.modified, y = ((const stored *)b)->status.modified;
   return (x < y) - (x > y);
 }
 
@@ -112,32 +111,29 @@ static void trim_shard(wick_context *ctx, const char *shard) {
   stored *entries = WICK_NEW(ctx, stored, paths.count);
   size_t count = 0;
   WICK_EACH(path, paths)
-    if (wick_ends_with(*path, extension) && stat(*path, &entries[count].facts) == 0)
+    if (wick_ends_with(*path, extension) && wick_os_stat(*path, &entries[count].status) == 0)
       entries[count++].path = *path;
   qsort(entries, count, sizeof *entries, newest_first);
-  off_t bytes = 0;
+  uint64_t bytes = 0;
   for (size_t i = 0; i < count; i++) {
-    bytes += entries[i].facts.st_size;
+    bytes += entries[i].status.size;
     if (i >= SHARD_ENTRIES || bytes > SHARD_BYTES)
-      unlink(entries[i].path);
+      wick_os_remove(entries[i].path);
   }
 }
 
 static void write_entry(void *argument) {
   lookup *entry = argument;
   wick_make_folder(entry->ctx, entry->shard);
-  FILE *file = fopen(entry->path, "wb");
-  if (!file)
-    return;
+  wick_text file = {entry->ctx};
   WICK_EACH(field, entry->key)
-    write_field(file, *field);
+    append_field(&file, *field);
   WICK_EACH(field, entry->value)
-    write_field(file, *field);
+    append_field(&file, *field);
   uint64_t checksum = hash_of(entry->value);
-  write_field(file, (wick_bytes){(uint8_t *)&checksum, sizeof checksum});
-  bool failed = ferror(file);
-  if (fclose(file) != 0 || failed)
-    unlink(entry->path);
+  append_field(&file, (wick_bytes){(uint8_t *)&checksum, sizeof checksum});
+  if (wick_os_write(entry->path, (wick_bytes){(const uint8_t *)file.data, file.size}) != 0)
+    wick_os_remove(entry->path);
   trim_shard(entry->ctx, entry->shard);
 }
 

@@ -3,12 +3,12 @@
 #include <ini.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/suggest.h"
 #include "base/text.h"
 #include "compiler/codegen/vela/jobs.h"
 #include "compiler/target/boards.h"
+#include "formats/file.h"
 #include "formats/text_file.h"
 
 enum { LARGEST_CONFIG = 1 << 20 };
@@ -56,7 +56,7 @@ const wick_vela_config *wick_parse_vela_config(wick_context *ctx, const char *pa
 
 const wick_vela_config *wick_read_vela_config(wick_context *ctx, const wick_compile_spec *spec) {
   const char *path = spec->vela_config;
-  if (!path || (wick_same(path, WICK_ARM_VELA_CONFIG) && access(path, F_OK) != 0))
+  if (!path || (wick_same(path, WICK_ARM_VELA_CONFIG) && !wick_exists(path)))
     return NULL;
   const char *text = wick_board_config_text(ctx, path);
   text = text ? text : wick_read_text_file(ctx, path);

@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/stopwatch.h"
 #include "base/text.h"
@@ -51,8 +50,8 @@ wick_vela *wick_vela_start(wick_context *ctx, const wick_codegen_settings *setti
   wick_tell(ctx, WICK_DETAIL, "running Vela in %s", install.python);
   vela->worker = wick_vela_worker_start(ctx, install, !vela->spec.keep_folder);
   vela->cache = settings->no_cache ? NULL : wick_cache_folder(ctx);
-  long parallel = settings->threads > 0 ? settings->threads : sysconf(_SC_NPROCESSORS_ONLN);
-  vela->parallel = (int)WICK_MAX(1, WICK_MIN(parallel, MOST_PARALLEL));
+  int parallel = settings->threads > 0 ? settings->threads : wick_processor_count();
+  vela->parallel = WICK_MAX(1, WICK_MIN(parallel, MOST_PARALLEL));
   return vela;
 }
 

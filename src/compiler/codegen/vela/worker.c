@@ -1,28 +1,19 @@
 #include "compiler/codegen/vela/worker.h"
 
-#include <errno.h>
 #include <math.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "base/stopwatch.h"
+#include "base/os/process.h"
+#include "base/os/system.h"
 #include "base/text.h"
 
-extern char **environ;
-
-enum { MOST_FIELDS = 4096, OUTPUT_SHOWN = 16384, POLL_MILLISECONDS = 50 };
-enum { OURS, THEIRS };
+enum { MOST_FIELDS = 4096, POLL_MILLISECONDS = 50 };
+static const char mark[] = "\1wick\2"; /* as in worker.py */
 
 struct wick_vela_worker {
   const char *python;
-  pid_t pid;
-  int messages[2], output[2];
-  bool busy;
+  wick_process *process;
+  wick_text output; /* all but the messages */
 };
 
 wick_bytes wick_vela_worker_source(void) {
@@ -42,36 +33,14 @@ const char *wick_last_line(wick_context *ctx, const char *output) {
   return wick_substring(ctx, output + start, end - start);
 }
 
-static void close_once(int *descriptor) {
-  if (*descriptor >= 0)
-    close(*descriptor);
-  *descriptor = -1;
-}
-
-static void end_process(wick_vela_worker *worker) {
-  if (worker->pid <= 0)
-    return;
-  shutdown(worker->messages[OURS], SHUT_RDWR);
-  if (!worker->busy)
-    kill(worker->pid, SIGKILL);
-  while (waitpid(worker->pid, NULL, 0) < 0 && errno == EINTR) {
-  }
-  worker->pid = 0;
-}
-
-static void release(void *resource) {
-  wick_vela_worker *worker = resource;
-  end_process(worker);
-  for (int end = OURS; end <= THEIRS; end++) {
-    close_once(&worker->messages[end]);
-    close_once(&worker->output[end]);
-  }
-}
-
 static _Noreturn void fail_as_lost(wick_context *ctx, wick_vela_worker *worker) {
-  end_process(worker);
-  char *output = WICK_NEW(ctx, char, OUTPUT_SHOWN + 1);
-  if (recv(worker->output[OURS], output, OUTPUT_SHOWN, MSG_DONTWAIT) > 0)
+  char rest[256];
+  for (size_t size = 1; size && wick_process_await(worker->process, POLL_MILLISECONDS);) {
+    size = wick_process_read(worker->process, rest, sizeof rest);
+    wick_append(&worker->output, rest, size);
+  }
+  const char *output = wick_text_string(&worker->output);
+  if (output[0])
     wick_tell(ctx, WICK_DETAIL, "%s", output);
   const char *cause = wick_last_line(ctx, output);
   wick_fail(ctx, WICK_VELA_FAILED,
@@ -81,21 +50,14 @@ static _Noreturn void fail_as_lost(wick_context *ctx, wick_vela_worker *worker) 
 }
 
 static void send_all(wick_context *ctx, wick_vela_worker *worker, const void *data, size_t size) {
-  for (size_t done = 0; done < size;) {
-    ssize_t sent =
-        send(worker->messages[OURS], (const char *)data + done, size - done, MSG_NOSIGNAL);
-    if (sent < 0 && errno != EINTR)
-      fail_as_lost(ctx, worker);
-    done += (size_t)WICK_MAX(sent, 0);
-  }
+  if (!wick_process_write(worker->process, data, size))
+    fail_as_lost(ctx, worker);
 }
 
 bool wick_vela_worker_await(wick_context *ctx, const wick_vela_worker *worker, double seconds) {
-  struct pollfd messages = {worker->messages[OURS], POLLIN};
   for (double end = wick_seconds() + seconds; wick_seconds() < end;) {
     wick_fail_if_cancelled(ctx);
-    int ready = poll(&messages, 1, POLL_MILLISECONDS);
-    if (ready > 0 || (ready < 0 && errno != EINTR))
+    if (wick_process_await(worker->process, POLL_MILLISECONDS))
       return true;
   }
   return false;
@@ -104,11 +66,23 @@ bool wick_vela_worker_await(wick_context *ctx, const wick_vela_worker *worker, d
 static void receive_all(wick_context *ctx, wick_vela_worker *worker, void *data, size_t size) {
   for (size_t done = 0; done < size;) {
     wick_vela_worker_await(ctx, worker, INFINITY);
-    ssize_t received = recv(worker->messages[OURS], (char *)data + done, size - done, 0);
-    if (received == 0 || (received < 0 && errno != EINTR))
+    size_t received = wick_process_read(worker->process, (char *)data + done, size - done);
+    if (received == 0)
       fail_as_lost(ctx, worker);
-    done += (size_t)WICK_MAX(received, 0);
+    done += received;
   }
+}
+
+static void receive_mark(wick_context *ctx, wick_vela_worker *worker) {
+  wick_text *output = &worker->output;
+  size_t length = strlen(mark);
+  while (output->size < length || memcmp(output->data + output->size - length, mark, length) != 0) {
+    char next;
+    receive_all(ctx, worker, &next, 1);
+    wick_append(output, &next, 1);
+  }
+  output->size -= length;
+  output->data[output->size] = '\0';
 }
 
 void wick_vela_worker_send(wick_context *ctx, wick_vela_worker *worker, wick_message message) {
@@ -122,6 +96,7 @@ void wick_vela_worker_send(wick_context *ctx, wick_vela_worker *worker, wick_mes
 }
 
 wick_message wick_vela_worker_receive(wick_context *ctx, wick_vela_worker *worker) {
+  receive_mark(ctx, worker);
   uint64_t count;
   receive_all(ctx, worker, &count, sizeof count);
   if (count < 1 || count > MOST_FIELDS)
@@ -140,44 +115,21 @@ wick_message wick_vela_worker_receive(wick_context *ctx, wick_vela_worker *worke
 }
 
 void wick_vela_worker_set_busy(wick_vela_worker *worker, bool busy) {
-  worker->busy = busy;
-}
-
-/* Returns 0 or an errno. */
-static int spawn(wick_vela_worker *worker, const char *const *arguments) {
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, worker->messages) != 0 ||
-      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, worker->output) != 0)
-    return errno;
-  posix_spawn_file_actions_t actions;
-  int error = posix_spawn_file_actions_init(&actions);
-  if (error)
-    return error;
-  const int standard[] = {worker->messages[THEIRS], worker->output[THEIRS], worker->output[THEIRS]};
-  for (int i = 0; !error && i < (int)WICK_COUNT(standard); i++)
-    error = posix_spawn_file_actions_adddup2(&actions, standard[i], i);
-  pid_t pid;
-  if (!error)
-    error = posix_spawnp(&pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  worker->pid = error ? 0 : pid;
-  close_once(&worker->messages[THEIRS]);
-  close_once(&worker->output[THEIRS]);
-  return error;
+  wick_process_allow_clean_up(worker->process, busy);
 }
 
 wick_vela_worker *wick_vela_worker_start(wick_context *ctx, wick_vela_install install, bool lean) {
   const char *python = install.python;
   wick_vela_worker *worker = WICK_NEW(ctx, wick_vela_worker, 1);
-  *worker = (wick_vela_worker){python, .messages = {-1, -1}, .output = {-1, -1}};
-  wick_defer(ctx, release, worker);
+  *worker = (wick_vela_worker){python, .output = {ctx}};
 
   wick_bytes source = wick_vela_worker_source();
   /* Without the empty entry of its path, Python imports nothing from the user's current folder. */
   const char *loader = wick_format(
       ctx, "import sys; sys.path[:] = filter(None, sys.path); exec(sys.stdin.buffer.read(%zu))",
       source.size);
-  int error = spawn(worker, (const char *[]){python, "-c", loader, lean ? "lean" : "whole",
-                                             install.command, NULL});
+  const char *arguments[] = {python, "-c", loader, lean ? "lean" : "whole", install.command, NULL};
+  int error = wick_process_start(ctx, arguments, &worker->process);
   if (error)
     wick_fail(ctx, WICK_VELA_FAILED,
               "cannot start Vela's Python, '%s': %s; reinstall Vela with "

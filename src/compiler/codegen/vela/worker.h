@@ -1,6 +1,7 @@
 /* The process that runs worker.py, and the messages that pass to and from it.
  *
- * A message is a list of byte strings. Numbers are int64_t in the host's byte order.
+ * A message is a list of byte strings. Numbers are int64_t in the host's byte order. Each of the
+ * worker's follows a mark, as Python may print to the same stream.
  *   The worker starts with a greeting.
  *   We send a batch: one field of doubles, which are how many jobs to run at a time and the seconds
  *   that each may take; then a request for each job.

@@ -1,30 +1,40 @@
 """Runs Vela for Wick, in the Python that Vela is installed in. The build embeds this file.
 
-Vela is imported once. Each job then runs in a fork, so that it starts from the state that the
-`vela` command starts from, and a crash ends that job alone. Vela's own main() reads the flags.
-If Vela's insides are not as expected, each job runs the plain `vela` command, which is slower.
+Vela is imported once, and its own main() reads each job's flags. Its core has global state, and may
+crash or never end, so each call of that gets a new Python, which imports nothing else. If Vela's
+insides are not as expected, each job runs the plain `vela` command, which is slower.
 
-Messages go both ways on descriptor 0; worker.h lists their fields. When Wick's end closes, for
-whatever reason, the jobs are killed and the worker exits. No file is written unless Wick asks.
+Messages come on standard input and go to standard output; worker.h lists their fields. When the
+input ends, for whatever reason, the jobs are killed and the worker exits. No file is written unless
+Wick asks.
 """
 
 import enum
 import io
+import marshal
 import os
-import select
 import struct
+import subprocess
 import sys
-import time
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
-SIGKILL = 9
-POLL_SECONDS = 0.1
+MARK = b"\1wick\2"  # as in worker.c
+LONGEST_SECONDS = 2e6  # as many milliseconds as the systems can wait
 ARM_FLAG = "--config=Arm/vela.ini"
 # What reaching into another version of Vela raises.
 SURPRISES = (AttributeError, ImportError, LookupError, OSError, TypeError, ValueError)
 
-Compiler = Callable[[list[bytes]], list[bytes]]
+# On Windows, loading a library waits for any read of standard input, so messages use a copy of it.
+REQUESTS = os.fdopen(os.dup(0), "rb")
+os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+VELA_LOCK = threading.Lock()  # for its Python code, and for what that prints
+CHILDREN_LOCK = threading.Lock()
+children: set[subprocess.Popen[bytes]] = set()
+stopped = threading.Event()
 
 # Most of Vela's start-up goes on numpy and on its older compiler, which a TOSA file never reaches.
 # In the versions where that has been checked, stand-ins take their place.
@@ -64,28 +74,130 @@ def stand_in_for_unused_modules() -> None:
         sys.modules["ethosu.vela." + name] = stand_in
 
 
-def encode(fields: list[bytes]) -> bytes:
-    return b"".join([integers([len(fields), *map(len, fields)]), *fields])
-
-
 def integers(values: list[int]) -> bytes:
     return struct.pack(f"={len(values)}q", *values)
 
 
 def receive() -> list[bytes]:
     def read(size: int) -> bytes:
-        data = sys.stdin.buffer.read(size)
+        data = REQUESTS.read(size)
         if len(data) < size:
-            os._exit(0)
+            raise EOFError
         return data
 
     (count,) = struct.unpack("=q", read(8))
     return [read(size) for size in struct.unpack(f"={count}q", read(8 * count))]
 
 
-def send(descriptor: int, data: bytes) -> None:
-    with open(descriptor, "wb", closefd=False) as stream:
-        stream.write(data)
+def send(fields: list[bytes]) -> None:
+    with open(1, "wb", closefd=False) as stream:
+        stream.write(b"".join([MARK, integers([len(fields), *map(len, fields)]), *fields]))
+
+
+class Job:
+    def __init__(self, request: list[bytes], seconds: float | None) -> None:
+        self.tosa, self.config, kept_file, *flags = request
+        self.kept_file = os.fsdecode(kept_file)
+        self.flags = list(map(os.fsdecode, flags))
+        self.seconds = seconds
+        self.output = io.StringIO()
+        self.reply: list[bytes] = []
+        self.done = threading.Event()
+
+    def call(self, function: Callable[[], object]) -> None:
+        """Runs some of Vela's Python, and keeps what it prints."""
+        with VELA_LOCK:
+            streams = sys.stdout, sys.stderr
+            sys.stdout = sys.stderr = self.output
+            try:
+                function()
+            finally:
+                sys.stdout, sys.stderr = streams
+
+    def run(self, command: list[str], data: bytes = b"", folder: str | None = None) -> Any:
+        """Keeps what a child prints. Returns its exit code, and what it wrote after a mark."""
+        pipe = subprocess.PIPE
+        with CHILDREN_LOCK:
+            if stopped.is_set():
+                raise RuntimeError("it was stopped")
+            child = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, cwd=folder
+            )
+            children.add(child)
+        try:
+            output, _, result = child.communicate(data, self.seconds)[0].partition(MARK)
+        except subprocess.TimeoutExpired as late:
+            child.kill()
+            child.wait()
+            self.output.write((late.output or b"").decode(errors="replace"))
+            raise RuntimeError("it ran out of time") from None
+        finally:
+            with CHILDREN_LOCK:
+                children.remove(child)
+        self.output.write(output.decode(errors="replace").replace("\r\n", "\n"))
+        return child.returncode, result
+
+
+def core_main(mark: bytes, surprises: list[str], *arguments: Any, **keywords: Any) -> None:
+    """All that a job's own Python runs, so it can use no global of this file. It writes the result
+    of regor.compile(), with a tuple of its fields in place of each object; or else an error."""
+    import marshal
+    import os
+    import sys
+
+    def plain(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list):
+            is_table = value and isinstance(value[0], list)
+            return value if is_table else [plain(item) for item in value]
+        if isinstance(value, int | float | str | bytes | None):
+            return value
+        fields = [name for name in dir(value) if not name.startswith("_")]
+        return tuple((name, plain(getattr(value, name))) for name in fields)
+
+    try:
+        from ethosu import regor
+
+        result: Any = plain(regor.compile(*arguments, **keywords)), "", False
+    except Exception as error:
+        is_surprise = any(kind.__name__ in surprises for kind in type(error).__mro__)
+        result = None, str(error) or repr(error), is_surprise
+    sys.stdout.flush()
+    sys.stderr.flush()
+    with open(1, "wb") as stream:
+        stream.write(mark + marshal.dumps(result))
+    os._exit(0)
+
+
+CORE_LOADER = """import marshal, sys
+sys.path[:], code, arguments, keywords = marshal.loads(sys.stdin.buffer.read())
+type(lambda: 0)(code, globals())(*arguments, **keywords)"""
+
+
+def objects(value: Any) -> Any:
+    """Undoes core_main()'s plain()."""
+    if isinstance(value, tuple):
+        return SimpleNamespace(**{name: objects(item) for name, item in value})
+    if isinstance(value, dict):
+        return {key: objects(item) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], tuple):
+        return [objects(item) for item in value]
+    return value
+
+
+def call_core(job: Job, *arguments: Any, **keywords: Any) -> Any:
+    """regor.compile(), in a process of its own."""
+    surprises = [kind.__name__ for kind in SURPRISES]
+    call: Any = sys.path, core_main.__code__, (MARK, surprises, *arguments), keywords
+    code, result = job.run([sys.executable, "-S", "-c", CORE_LOADER], marshal.dumps(call))
+    if code or not result:
+        cause = f"signal {-code}" if code < 0 else f"exit code {code:#x}"
+        raise RuntimeError(f"it crashed with {cause}")
+    model, failure, is_surprise = marshal.loads(result)
+    if failure:
+        raise (ValueError if is_surprise else RuntimeError)(failure)
+    return objects(model)
 
 
 def totals(arch: Any, model: Any) -> list[int]:
@@ -137,46 +249,43 @@ def substitute_config(vela: Any, config: bytes) -> None:
     vela.open = vars(sys.modules["configparser"])["open"] = open_config
 
 
-def compile_job(vela: Any, job: list[bytes]) -> list[bytes]:
-    tosa, config, kept_file, *flags = job
-    write_files = vela.process_regor
-    result: list[bytes] = []
+def compile_job(vela: Any, write_files: Callable[..., None], job: Job) -> list[bytes]:
+    path = os.path.abspath(job.kept_file or "/graph.tosa")
+    settings: list[Any] = []
 
-    def process(
-        arch: Any, path: str, accelerator: str, system: str, options: str, *rest: Any
-    ) -> None:
-        model = vela.regor.compile(accelerator, tosa, "TOSA", system, options=options, verbose=True)
-        tables = totals(arch, model), tensors(model.inputs), tensors(model.outputs)
-        result.extend([model.command_stream, model.read_only.data, *map(integers, tables)])
-        database = model.opt_database.tables
-        used = [name for name in ("source", "perf", "queue") if name in database]
-        found = layers({name: [database[name].header, *database[name].data] for name in used})
-        result.extend(map(integers, found))
-        if kept_file:
-            vela.regor.compile = lambda *arguments, **keywords: model
-            write_files(arch, path, accelerator, system, options, *rest)
+    def read_flags() -> None:
+        vela.process_regor = lambda *arguments: settings.extend(arguments)
+        if job.config:
+            substitute_config(vela, job.config)
+        vela.main([*job.flags, f"--output-dir={os.path.dirname(path)}", path])
 
-    vela.process_regor = process
-    if config:
-        substitute_config(vela, config)
-    path = os.path.abspath(os.fsdecode(kept_file)) if kept_file else "/graph.tosa"
-    vela.main([*map(os.fsdecode, flags), f"--output-dir={os.path.dirname(path)}", path])
-    if not result:
+    def keep_files() -> None:
+        vela.regor = SimpleNamespace(compile=lambda *a, **k: model, CompiledRawModel=type(model))
+        write_files(*settings)
+
+    job.call(read_flags)
+    if not settings:
         raise RuntimeError("a Vela flag kept it from compiling")
-    return result
+    arch, _, accelerator, system, options, *_ = settings
+    model = call_core(job, accelerator, job.tosa, "TOSA", system, options=options, verbose=True)
+    database = model.opt_database.tables
+    found = layers({name: [table.header, *table.data] for name, table in database.items()})
+    numbers = totals(arch, model), tensors(model.inputs), tensors(model.outputs), *found
+    if job.kept_file:
+        job.call(keep_files)
+    return [model.command_stream, model.read_only.data, *map(integers, numbers)]
 
 
-def run_command(*arguments: str) -> str:
-    import subprocess
-
+def run_command(job: Job, *arguments: str) -> str:
+    """Returns the last line that it prints."""
     program = os.path.abspath(sys.argv[2])
     is_python = os.path.basename(program).startswith("python")
     command = [program, "-m", "ethosu.vela"] if is_python else [program]
-    done = subprocess.run([*command, *arguments], capture_output=True, text=True, cwd="/")
-    print(done.stdout, done.stderr, sep="", end="")
-    if done.returncode:
-        raise RuntimeError((done.stdout + done.stderr).strip().rpartition("\n")[2])
-    return done.stdout
+    code, _ = job.run([*command, *arguments], folder="/")
+    last_line = job.output.getvalue().strip().rpartition("\n")[2]
+    if code:
+        raise RuntimeError(last_line)
+    return last_line
 
 
 def read_files(stem: str) -> list[bytes]:
@@ -187,7 +296,8 @@ def read_files(stem: str) -> list[bytes]:
 
     import numpy
 
-    raw = numpy.load(f"{stem}_vela.npz")
+    with open(f"{stem}_vela.npz", "rb") as archive:  # Windows cannot remove an open file
+        raw = numpy.load(io.BytesIO(archive.read()))
     with open(glob.glob(f"{glob.escape(stem)}_summary_*.csv")[0]) as file:
         summary = next(csv.DictReader(file))
 
@@ -211,111 +321,45 @@ def read_files(stem: str) -> list[bytes]:
     return [raw["cmd_data"].tobytes(), raw["weight_data"].tobytes(), *map(integers, numbers)]
 
 
-def compile_with_command(job: list[bytes]) -> list[bytes]:
-    for name, module in list(sys.modules.items()):
-        if isinstance(module, StandIn):
-            del sys.modules[name]
+def compile_with_command(job: Job) -> list[bytes]:
+    with VELA_LOCK:
+        for name, module in list(sys.modules.items()):
+            if isinstance(module, StandIn):
+                del sys.modules[name]
     import pathlib
     import tempfile
 
-    tosa, config, kept_file, *flags = job
     with tempfile.TemporaryDirectory() as folder:
-        path = pathlib.Path(os.fsdecode(kept_file) or f"{folder}/graph.tosa").absolute()
-        path.write_bytes(tosa)
-        words = list(map(os.fsdecode, flags))
-        if config:
-            pathlib.Path(folder, "board.ini").write_bytes(config)
+        path = pathlib.Path(job.kept_file or f"{folder}/graph.tosa").absolute()
+        path.write_bytes(job.tosa)
+        words = job.flags
+        if job.config:
+            pathlib.Path(folder, "board.ini").write_bytes(job.config)
             words = [f"--config={folder}/board.ini" if w == ARM_FLAG else w for w in words]
-        run_command(*words, f"--output-dir={path.parent}", str(path))
+        run_command(job, *words, f"--output-dir={path.parent}", str(path))
         return read_files(str(path.with_suffix("")))
 
 
-def run_forked(compile_one: Compiler, job: list[bytes], descriptor: int) -> None:
-    """Writes Vela's output, then a message and that message's size."""
-    os.dup2(descriptor, 1)
-    os.dup2(descriptor, 2)
-    os.close(0)
-    try:
-        fields = [b"", *compile_one(job)]
-    except SystemExit:
-        fields = [b"a Vela flag is wrong"]
-    except Exception as error:
-        sys.excepthook(*sys.exc_info())
-        fields = [(str(getattr(error, "data", error)) or repr(error)).encode(errors="replace")]
-    sys.stdout.flush()
-    sys.stderr.flush()
-    message = encode(fields)
-    send(1, message + integers([len(message)]))
-    os._exit(0)
+Compiler = Callable[[Job], list[bytes]]
 
 
-def reply(output: bytes, status: int) -> bytes:
-    if status:
-        cause = f"signal {os.WTERMSIG(status)}" if os.WIFSIGNALED(status) else "an early exit"
-        return encode([output]) + encode([f"it crashed with {cause}".encode()])
-    start = len(output) - 8 - struct.unpack("=q", output[-8:])[0]
-    return encode([output[:start]]) + output[start:-8]
+def run_jobs(compile_one: Compiler, waiting: Iterator[Job]) -> None:
+    for job in waiting:
+        try:
+            job.reply = [b"", *compile_one(job)]
+        except SystemExit:
+            job.reply = [b"a Vela flag is wrong"]
+        except Exception as error:
+            failure = str(getattr(error, "data", error)) or repr(error)
+            job.reply = [failure.encode(errors="replace")]
+        job.done.set()
 
 
-class Process:
-    """A job that is running."""
-
-    def __init__(self, compile_one: Compiler, job: list[bytes], seconds: float) -> None:
-        self.pipe, writable = os.pipe()
-        self.pid = os.fork()
-        if self.pid == 0:
-            try:
-                run_forked(compile_one, job, writable)
-            finally:
-                os._exit(1)
-        os.setpgid(self.pid, self.pid)  # so that a command that it starts ends with it
-        os.close(writable)
-        self.deadline = time.monotonic() + seconds
-        self.chunks: list[bytes] = []
-
-    def wait(self) -> int:
-        os.close(self.pipe)
-        return os.waitpid(self.pid, 0)[1]
-
-    def kill(self) -> None:
-        os.killpg(self.pid, SIGKILL)
-        self.wait()
-
-    def advance(self, is_readable: bool) -> bytes | None:
-        """Returns the answer, once the job has ended or run out of time."""
-        if is_readable:
-            self.chunks.append(os.read(self.pipe, 1 << 16))
-            if not self.chunks[-1]:
-                return reply(b"".join(self.chunks), self.wait())
-        if time.monotonic() < self.deadline:
-            return None
-        self.kill()
-        return encode([b"".join(self.chunks)]) + encode([b"it ran out of time"])
-
-
-def run_batch(compile_one: Compiler, jobs: list[tuple[list[bytes], float]], width: int) -> None:
-    running: dict[int, Process] = {}  # by job
-    answers: dict[int, bytes] = {}
-    started = answered = 0
-    try:
-        while answered < len(jobs):
-            while started < len(jobs) and len(running) < width:
-                running[started] = Process(compile_one, *jobs[started])
-                started += 1
-            pipes = [process.pipe for process in running.values()]
-            ready = select.select([0, *pipes], [], [], POLL_SECONDS)[0]
-            if 0 in ready:
-                sys.exit()
-            for index, process in list(running.items()):
-                if answer := process.advance(process.pipe in ready):
-                    answers[index] = answer
-                    del running[index]
-            while answered in answers:
-                send(0, answers.pop(answered))
-                answered += 1
-    finally:
-        for process in running.values():
-            process.kill()
+def answer(jobs: list[Job]) -> None:
+    for job in jobs:
+        job.done.wait()
+        send([job.output.getvalue().encode(errors="replace")])
+        send(job.reply)
 
 
 def load_vela() -> tuple[Compiler, list[bytes]]:
@@ -327,11 +371,13 @@ def load_vela() -> tuple[Compiler, list[bytes]]:
         stand_in_for_unused_modules()
     from ethosu.vela import vela
 
-    def compile_one(job: list[bytes]) -> list[bytes]:
+    write_files = vela.process_regor
+
+    def compile_one(job: Job) -> list[bytes]:
         try:
-            return compile_job(vela, job)
+            return compile_job(vela, write_files, job)
         except SURPRISES as error:
-            print(f"running the vela command, after {error!r}")
+            print(f"running the vela command, after {error!r}", file=job.output)
             return compile_with_command(job)
 
     with open(
@@ -342,18 +388,35 @@ def load_vela() -> tuple[Compiler, list[bytes]]:
     return compile_one, [version.encode(), integers([core.st_size, core.st_mtime_ns]), arm_config]
 
 
-def main() -> None:
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # threads do not survive a fork
+def serve() -> None:
+    """This thread only reads, so that it sees at once when the input ends."""
     try:
         compile_one, greeting = load_vela()
     except SURPRISES:
         build = integers([os.stat(sys.argv[2]).st_mtime_ns])
-        version = run_command("--version").strip().encode()
+        version = run_command(Job([b""] * 3, None), "--version").encode()
         compile_one, greeting = compile_with_command, [version, build, b""]
-    send(0, encode(greeting))
+    send(greeting)
     while True:
         width, *limits = memoryview(receive()[0]).cast("d")
-        run_batch(compile_one, [(receive(), seconds) for seconds in limits], int(width))
+        jobs = [Job(receive(), min(seconds, LONGEST_SECONDS)) for seconds in limits]
+        waiting = iter(jobs)
+        for _ in jobs[: int(width)]:
+            threading.Thread(target=run_jobs, args=(compile_one, waiting)).start()
+        threading.Thread(target=answer, args=(jobs,)).start()
+
+
+def main() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # numpy starts sooner
+    try:
+        serve()
+    except (EOFError, ConnectionError):
+        pass
+    finally:
+        with CHILDREN_LOCK:
+            stopped.set()
+            for child in children:
+                child.kill()
 
 
 main()

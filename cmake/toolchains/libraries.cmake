@@ -1,0 +1,13 @@
+# Finds only the libraries that scripts/cross-libraries built for `cross_system`.
+set(tools $ENV{WICK_TOOLS})
+if(NOT tools)
+  set(tools $ENV{HOME}/.cache/wick)
+endif()
+set(cross_prefix ${tools}/${cross_system})
+list(PREPEND CMAKE_FIND_ROOT_PATH ${cross_prefix})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(ENV{PKG_CONFIG_LIBDIR} ${cross_prefix}/lib/pkgconfig)
+set(PKG_CONFIG_ARGN --static)

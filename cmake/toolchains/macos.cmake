@@ -1,0 +1,10 @@
+# Builds for arm64 macOS on Debian, after `scripts/setup macos`. Zig brings macOS's C headers.
+set(CMAKE_SYSTEM_NAME Darwin)
+set(CMAKE_SYSTEM_PROCESSOR arm64)
+set(cross_system macos)
+include(${CMAKE_CURRENT_LIST_DIR}/libraries.cmake)
+set(CMAKE_C_COMPILER ${cross_prefix}/bin/cc)
+set(CMAKE_AR ${cross_prefix}/bin/ar CACHE FILEPATH "")
+set(CMAKE_RANLIB ${cross_prefix}/bin/ranlib CACHE FILEPATH "")
+set(CMAKE_INSTALL_NAME_TOOL true CACHE FILEPATH "")
+set(CMAKE_SKIP_RPATH ON)
