@@ -124,18 +124,20 @@ def with_massive_first_token(module):
     block = encoder.blocks[0]
     encoder.positions.data[0, 7] = 50
     block.up.weight.data[0] = 0
-    block.up.weight.data[0, 7] = 20 / block.norms[1].weight.data[7]
-    block.up.bias.data[0] = -80
+    block.up.weight.data[0, 7] = 300 / block.norms[1].weight.data[7]
+    block.up.bias.data[0] = -1200
     block.down.weight.data[:, 0] = 0
-    block.down.weight.data[9, 0] = 50
+    block.down.weight.data[9, 0] = 4
     return module
 
 
 def test_massive_activations(tmp_path):
     model = exported(with_massive_first_token(LanguageModel(tied=False)), tmp_path, tokens())
-    in_bytes = compile_model(model, TOSA, tmp_path, "--quant", "a8w8")
+    only_wide = compile_model(model, TOSA, tmp_path, "--quant", "a16w8", "--effort", "fast")
     program = compile_model(model, U85, tmp_path)
-    assert reached(model, program) > reached(model, in_bytes) + 4
+    assert reached(model, only_wide) < 20
+    assert reached(model, program) > 28
+    assert layers_of(model, program)[-1]["sqnr"] > 25
     assert program.report["accuracy"]["widening"] > 1
     assert "times the cycles of 8 bits" in wick(*program.command, "-o", program.path).stdout
 

@@ -2,6 +2,7 @@
  * is folded into the layer's weights, before any other pass can come between them. */
 #include "compiler/edit/edits.h"
 
+#include "compiler/edit/neurons.h"
 #include "compiler/edit/rotation.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/ops.h"
@@ -85,7 +86,9 @@ static void scale_result(wick_graph *graph, wick_node *layer, const wick_edit *e
 }
 
 static bool fits(const wick_edit *edit, const wick_node *node) {
-  if (!node || node->erased || edit->kind < WICK_EDIT_SCALES_OPERAND)
+  if (wick_edit_is_for_outliers(edit))
+    return node || edit->kind == WICK_EDIT_ROTATES;
+  if (!node || node->erased || !wick_edit_scales(edit))
     return node && !node->erased;
   return node->type.dtype == WICK_F32 && edit->axis < (uint32_t)wick_rank(node) &&
          (edit->count == 1 || edit->count == wick_dim(node, (int)edit->axis)) &&
@@ -95,11 +98,7 @@ static bool fits(const wick_edit *edit, const wick_node *node) {
 wick_graph *wick_apply_edits(wick_context *ctx, const wick_graph *simplified, wick_edits edits) {
   wick_node **nodes;
   wick_graph *graph = wick_clone(ctx, simplified, &nodes);
-  bool rotates = false;
   WICK_EACH(edit, edits) {
-    rotates |= edit->kind == WICK_EDIT_ROTATES;
-    if (edit->kind == WICK_EDIT_ROTATES)
-      continue;
     wick_node *node = edit->position < simplified->id_limit ? nodes[edit->position] : NULL;
     if (!fits(edit, node))
       return NULL;
@@ -113,8 +112,15 @@ wick_graph *wick_apply_edits(wick_context *ctx, const wick_graph *simplified, wi
       node->placement = WICK_AS_FFT;
     else if (edit->kind == WICK_EDIT_WIDENS)
       node->bits = 16;
-    else
+    else if (wick_edit_scales(edit))
       (edit->kind == WICK_EDIT_SCALES_OPERAND ? scale_operand : scale_result)(graph, node, edit);
+  }
+  /* These come last, as they replace nodes that the others may name. */
+  bool rotates = false;
+  WICK_EACH(edit, edits) {
+    rotates |= edit->kind == WICK_EDIT_ROTATES;
+    if (edit->kind == WICK_EDIT_SPLITS_NEURONS && !nodes[edit->position]->erased)
+      wick_split_neurons(graph, nodes[edit->position], edit);
   }
   wick_sweep(graph);
   wick_run_pass(graph, &wick_pass_fold_affine);

@@ -14,6 +14,7 @@ typedef enum wick_edit_kind {
   WICK_EDIT_SCALES_OPERAND, /* for the layers that read it */
   WICK_EDIT_SCALES_RESULT,  /* of a layer */
   WICK_EDIT_ROTATES,        /* the residual streams, wherever they are */
+  WICK_EDIT_SPLITS_NEURONS, /* those `channels` of a layer's operand get layers of their own */
   WICK_EDIT_KINDS
 } wick_edit_kind;
 
@@ -23,8 +24,17 @@ typedef struct wick_edit {
   /* For those that scale. There is one number for all channels, or one for each. */
   uint32_t axis, count;
   const float *middles, *radii;
+  const uint32_t *channels; /* `count` of them */
 } wick_edit;
 typedef WICK_LIST(wick_edit) wick_edits;
+
+static inline bool wick_edit_scales(const wick_edit *edit) {
+  return edit->kind == WICK_EDIT_SCALES_OPERAND || edit->kind == WICK_EDIT_SCALES_RESULT;
+}
+
+static inline bool wick_edit_is_for_outliers(const wick_edit *edit) {
+  return edit->kind == WICK_EDIT_ROTATES || edit->kind == WICK_EDIT_SPLITS_NEURONS;
+}
 
 /* Where a layer with constant weights has its channels, or -1 for any other node. */
 int wick_layer_channel_axis(const wick_node *node);

@@ -8,8 +8,6 @@
  * their weights. A Hadamard matrix spreads each large channel over all, as in QuaRot. */
 #include "compiler/edit/rotation.h"
 
-#include <math.h>
-
 #include "compiler/ir/matrices.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/share_embeddings.h"
@@ -25,30 +23,9 @@ static bool may_turn(const wick_node *node) {
   return has_rows(node) && !wick_falls_back(node) && !wick_is_quantized(node);
 }
 
-static bool is_row_norm(const wick_node *node) {
+bool wick_is_row_norm(const wick_node *node) {
   return wick_has(node, WICK_NORMALIZES) && may_turn(node) &&
          node->attrs.axes == WICK_AXIS(wick_rank(node) - 1);
-}
-
-/* ---- Whether it is needed ---- */
-
-/* A norm's results have a mean square of 1, so none passes the root of their number. */
-static void watch_norms(void *user, const wick_node *node, const void *data) {
-  if (!is_row_norm(node))
-    return;
-  wick_range range = wick_range_of(&(wick_tensor){node->type, (void *)data});
-  double most = sqrt(WICK_OUTLIER_ENERGY * (double)wick_dim(node, -1));
-  *(bool *)user |= fmaxf(-range.low, range.high) > fmin(WICK_OUTLIER_CHANNEL, most);
-}
-
-bool wick_has_outlier_channels(wick_context *ctx, const wick_graph *graph, wick_samples samples) {
-  wick_context *scratch = wick_context_child(ctx);
-  wick_evaluator *evaluator = wick_evaluator_new(scratch, graph);
-  bool found = false;
-  for (size_t i = 0; i < samples.count && !found; i++)
-    wick_evaluate_sample(evaluator, &samples.items[i], watch_norms, &found);
-  wick_context_destroy(scratch);
-  return found;
 }
 
 /* ---- Streams ---- */
@@ -103,8 +80,8 @@ static bool is_carrier(const rotator *r, const wick_node *node) {
 
 /* Whether `user` reads `x` only as a part of the stream. */
 static bool stays_within(const rotator *r, const wick_node *user, const wick_node *x) {
-  bool stays = is_row_norm(user) || (is_carrier(r, user) && r->is_member[user->id]);
-  for (int i = 0; i < user->in_count && !is_row_norm(user); i++)
+  bool stays = wick_is_row_norm(user) || (is_carrier(r, user) && r->is_member[user->id]);
+  for (int i = 0; i < user->in_count && !wick_is_row_norm(user); i++)
     stays &= user->in[i] != x || carries(user, i);
   return stays;
 }
@@ -299,9 +276,9 @@ static void try_stream(rotator *r, wick_node *first_norm, bool *is_seen) {
   wick_nodes norms = {0};
   bool has_means = false, holds_norm = false;
   WICK_EACH(member, r->members) {
-    holds_norm |= is_row_norm(*member);
+    holds_norm |= wick_is_row_norm(*member);
     WICK_EACH(user, (*member)->users)
-      if (is_row_norm(*user)) {
+      if (wick_is_row_norm(*user)) {
         is_seen[(*user)->id] = true;
         has_means |= WICK_IS(*user, normalize);
         WICK_PUSH(r->ctx, &norms, *user);
@@ -336,7 +313,7 @@ void wick_rotate_streams(wick_graph *graph) {
   const bool *is_tied = find_tied(scratch, graph);
   bool *is_seen = WICK_NEW(scratch, bool, count);
   WICK_EACH_NODE(node, graph)
-    if (is_row_norm(node) && !is_seen[node->id]) {
+    if (wick_is_row_norm(node) && !is_seen[node->id]) {
       wick_context *step = wick_context_child(scratch);
       rotator r = {graph, step, is_tied, count, .is_member = WICK_NEW(step, bool, graph->id_limit)};
       try_stream(&r, node, is_seen);

@@ -2,10 +2,10 @@
 #ifndef WICK_EDIT_ROTATION_H
 #define WICK_EDIT_ROTATION_H
 
-#include "compiler/quantize/samples.h"
+#include "compiler/ir/graph.h"
 
-/* Whether a norm of the graph meets rows in which a few channels dwarf the rest. */
-bool wick_has_outlier_channels(wick_context *ctx, const wick_graph *graph, wick_samples samples);
+/* Whether it is a norm over the last axis, and so may read a residual stream. */
+bool wick_is_row_norm(const wick_node *node);
 
 /* Rotates each residual stream of a simplified graph whose layers can take that into their weights.
  * The outputs stay as they were. */

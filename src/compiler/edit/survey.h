@@ -1,5 +1,4 @@
-/* Finding, from the data, what is better done in float on the CPU. The graphs are simplified ones.
- */
+/* Finding, from the data, the edits that a model needs. The graphs are simplified ones. */
 #ifndef WICK_EDIT_SURVEY_H
 #define WICK_EDIT_SURVEY_H
 
@@ -17,5 +16,9 @@ void wick_find_conversions(wick_context *ctx, const wick_graph *graph, wick_samp
  * as spans too many decades for integers. */
 void wick_find_wide_ranges(wick_context *ctx, const wick_graph *graph, wick_samples samples,
                            wick_edits *edits);
+
+/* outliers.c. Appends those that keep a transformer's outliers from taking all the levels. */
+void wick_find_outliers(wick_context *ctx, const wick_graph *graph, wick_samples samples,
+                        wick_edits *edits);
 
 #endif

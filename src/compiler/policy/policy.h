@@ -146,6 +146,10 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
  * that share of its row's energy. */
 #define WICK_OUTLIER_CHANNEL 6.0
 #define WICK_OUTLIER_ENERGY 0.75
+/* A neuron gets layers of its own if it reaches this many times as far as all but a few. Such
+ * layers have fewer than that many, and keep 8-bit weights. */
+#define WICK_MASSIVE_NEURON 16
+#define WICK_FEW_NEURONS 32
 /* A rotation that mixes fewer channels gains too little, and a wider one takes minutes to apply. */
 #define WICK_NARROWEST_ROTATION 8
 #define WICK_WIDEST_ROTATION 8192

@@ -204,12 +204,16 @@ static void choose(const wick_quant_settings *settings, wick_fit *fit, wick_tech
 }
 
 /* A weight's error is multiplied by its input, so a layer that reads a massive activation spreads
- * errors that are far larger than the other channels' values. */
+ * errors that are far larger than the other channels' values. One of few neurons, as those have
+ * been split off, has few weights to save on. */
 static void spare_massive_layers(const wick_fit *fit) {
-  WICK_EACH_NODE(node, fit->graph)
-    if (fit->moments[node->id].crest > WICK_MASSIVE_ACTIVATION &&
-        !fit->choices[node->id].format_is_fixed)
+  WICK_EACH_NODE(node, fit->graph) {
+    if (!wick_needs_weights(node) || fit->choices[node->id].format_is_fixed)
+      continue;
+    if (fit->moments[node->id].crest > WICK_MASSIVE_ACTIVATION ||
+        WICK_MIN(wick_dim(node, -1), node->op->terms(node)) < WICK_FEW_NEURONS)
       fit->choices[node->id].format.bits = 8;
+  }
 }
 
 wick_fit *wick_fit_graph(wick_context *ctx, const wick_calibration *calibration,

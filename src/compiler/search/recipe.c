@@ -99,7 +99,11 @@ static void put_edits(wick_text *out, wick_edits edits) {
   WICK_EACH(edit, edits) {
     put_byte(out, (int)edit->kind);
     put_word(out, edit->position);
-    if (edit->kind < WICK_EDIT_SCALES_OPERAND)
+    if (edit->kind == WICK_EDIT_SPLITS_NEURONS) {
+      put_word(out, edit->count);
+      wick_append(out, edit->channels, edit->count * sizeof *edit->channels);
+    }
+    if (!wick_edit_scales(edit))
       continue;
     put_byte(out, (int)edit->axis);
     put_word(out, edit->count);
@@ -179,7 +183,12 @@ static wick_edits take_edits(reader *in) {
     int kind = *take(in, 1);
     require(in, kind < WICK_EDIT_KINDS);
     wick_edit edit = {(wick_edit_kind)kind, take_word(in)};
-    if (edit.kind >= WICK_EDIT_SCALES_OPERAND) {
+    if (edit.kind == WICK_EDIT_SPLITS_NEURONS) {
+      edit.count = take_word(in);
+      size_t size = edit.count * sizeof *edit.channels;
+      edit.channels = wick_duplicate(in->ctx, take(in, size), size);
+    }
+    if (wick_edit_scales(&edit)) {
       edit.axis = *take(in, 1);
       edit.count = take_word(in);
       edit.middles = take_floats(in, edit.count);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "compiler/edit/rotation.h"
 #include "compiler/edit/survey.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/fallbacks.h"
@@ -233,7 +232,7 @@ static void try_ffts(const searcher *s, attempt *a) {
   if (!edits.count || s->settings->no_fallback)
     return;
   WICK_EACH(edit, a->head.edits)
-    if (edit->kind == WICK_EDIT_ROTATES)
+    if (wick_edit_is_for_outliers(edit))
       WICK_PUSH(s->ctx, &edits, *edit);
   attempt fft = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
   fft.widens_freely = a->widens_freely;
@@ -254,11 +253,10 @@ static void try_ffts(const searcher *s, attempt *a) {
 /* One that is not fitted yet. With a8w8 or --min-sqnr, the user has said what 16 bits are worth. */
 static attempt as_transformer(const searcher *s, attempt a) {
   const wick_quant_settings *quant = &s->settings->quant;
-  if (wick_has_outlier_channels(s->scratch, a.graph, s->result.fitted.samples)) {
-    wick_edits edits = copy_edits(s, a.head.edits);
-    WICK_PUSH(s->ctx, &edits, (wick_edit){WICK_EDIT_ROTATES});
+  wick_edits edits = copy_edits(s, a.head.edits);
+  wick_find_outliers(s->ctx, s->method->simplified, s->result.fitted.samples, &edits);
+  if (edits.count > a.head.edits.count)
     a = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
-  }
   bool asks_for_bytes =
       quant->has_scheme && quant->scheme.activation_bits == 8 && quant->scheme.weight_bits == 8;
   a.widens_freely = !asks_for_bytes && quant->min_sqnr == 0;

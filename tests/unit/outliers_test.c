@@ -1,7 +1,8 @@
-/* Rotating a residual stream changes no output, whatever else reads or writes the stream. */
+/* The edits for a transformer's outliers change no output, whatever else the model does. */
 #include <math.h>
 
 #include "base/text.h"
+#include "compiler/edit/neurons.h"
 #include "compiler/edit/rotation.h"
 #include "compiler/ir/equivalence.h"
 #include "compiler/ir/evaluate.h"
@@ -135,10 +136,34 @@ static void streams_keep_their_function(wick_context *parent) {
   assert_true(with_inner_layers > SEEDS / 10);
 }
 
+/* A gated layer: tanh(x U') * gains * (x G'), perhaps with another reader of its neurons. */
+static void split_neurons_keep_their_function(wick_context *ctx) {
+  for (int is_shared = 0; is_shared < 2; is_shared++) {
+    writer w = {wick_builder_at_end(wick_graph_new(ctx))};
+    wick_builder *b = &w.b;
+    wick_node *x = wick_input(b, "x", (wick_type){WICK_F32, WICK_SHAPE(2, ROWS, WIDTH)});
+    wick_node *up = wick_unary(b, &wick_op_tanh, layer(&w, x, 10));
+    up = wick_mul(b, up, weights(&w, WICK_SHAPE(1, ROWS, 10)));
+    wick_node *hidden = wick_mul(b, up, layer(&w, x, 10));
+    hidden = wick_add(b, hidden, wick_slice(b, x, 2, 0, 1));
+    wick_node *down = layer(&w, wick_reshape(b, hidden, WICK_SHAPE(2 * ROWS, 10)), 3);
+    wick_output(b, "y", down);
+    if (is_shared)
+      wick_output(b, "up", up);
+    const wick_graph *before = wick_clone(ctx, b->graph, NULL);
+    assert_int_equal(wick_reads_neurons(ctx, b->graph, down), !is_shared);
+    wick_split_neurons(b->graph, down, &(wick_edit){.count = 2, .channels = (uint32_t[]){7, 0}});
+    assert_int_equal(down->erased, !is_shared);
+    wick_sweep(b->graph);
+    wick_check_equivalent(ctx, before, b->graph, 1);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(rotations_are_orthogonal_and_even),
       TEST(streams_keep_their_function),
+      TEST(split_neurons_keep_their_function),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
