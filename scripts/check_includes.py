@@ -27,8 +27,9 @@ HOSTED = {
     "compiler/codegen": "compiler/target compiler/memory ethosu formats runtime/cortex_m "
     "runtime/integer simulator/timing",
     "compiler/emit": "compiler/codegen/codegen.h compiler/memory compiler/passes compiler/ir "
-    "formats runtime/cortex_m simulator/timing",
-    "compiler/assemble": "compiler/lower compiler/emit/container.h compiler/codegen/codegen.h "
+    "formats runtime/cortex_m simulator/timing simulator/ethosu/relocate.h",
+    "compiler/assemble": "compiler/quantize/samples.h compiler/lower "
+    "compiler/emit/container.h compiler/codegen/codegen.h "
     "compiler/passes compiler/target compiler/ir formats runtime/cortex_m simulator",
     "compiler/search": "compiler/edit compiler/quantize compiler/assemble compiler/legalize "
     "compiler/lower compiler/target compiler/ir formats simulator",
@@ -36,7 +37,7 @@ HOSTED = {
     "compiler/assemble compiler/emit/container.h compiler/target/boards.h compiler/ir formats",
     "tools": "compiler formats simulator ethosu runtime",
     "api": "tools compiler formats simulator",
-    "cli": "formats/file.h formats/data/folder.h",
+    "cli": "formats/file.h formats/data/folder.h formats/data/script.h",
 }
 RULES = {name: allowed.split() for name, allowed in FREESTANDING.items()} | {
     name: ["base", *allowed.split(), *["compiler/policy"] * name.startswith("compiler")]

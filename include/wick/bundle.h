@@ -12,7 +12,7 @@ extern "C" {
 typedef struct wick_bundle_options {
   const char *folder; /* required */
   const char *name;   /* of the files and symbols; by default from the program's file name */
-  const char *method;
+  const char *method; /* by default, all of a program that Wick compiled */
   bool io_in_scratch; /* as in wick_rt_config */
   bool qemu; /* add start-up code for QEMU, and the emulator in place of the NPU's driver */
 

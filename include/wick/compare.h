@@ -16,6 +16,11 @@ typedef struct wick_compare_options {
   double min_sqnr; /* in dB, for every output */
   bool all_layers; /* in the summary; the report always has them all */
   int threads;
+
+  /* For a program with several methods. */
+  const char *method;       /* by default, the one that the data fits */
+  wick_strings more_models; /* as in wick_compile_options */
+  wick_strings more_inputs; /* as in wick_run_options */
 } wick_compare_options;
 
 /* Lasts until the session is closed. */

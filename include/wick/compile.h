@@ -66,6 +66,10 @@ typedef struct wick_compile_options {
   const char *codegen;    /* "vela", or "wick" for Wick's own, on an Ethos-U55 or U65 */
   bool conservative;      /* with "wick": use only combinations of registers that Vela does */
   bool sram_curve;        /* with "wick": report the cycles for other amounts of SRAM */
+
+  /* For several methods. These, the first model and `calibration` may each be "METHOD=PATH". */
+  wick_strings more_models;
+  wick_strings more_calibration; /* the methods are called in this order */
 } wick_compile_options;
 
 /* Lasts until the session is closed. */

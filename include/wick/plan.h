@@ -62,6 +62,8 @@ typedef struct wick_rt_plan_port {
 typedef struct wick_rt_plan_state {
   const void *initial;
   uint32_t offset, size;
+  const char *name;
+  wick_rt_tensor tensor; /* without its data */
 } wick_rt_plan_state;
 
 typedef struct wick_rt_plan {

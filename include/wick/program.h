@@ -32,6 +32,13 @@ typedef struct wick_program_info {
   size_t input_count, output_count;
   const char *target; /* NULL unless Wick compiled it */
   size_t arena_size, scratch_size, fast_scratch_size;
+
+  const char *method;     /* that the fields above describe */
+  const char *size_of;    /* the method with a dynamic size that it is one size of; or NULL */
+  wick_strings methods;   /* all that wick_select_method() can turn to */
+  const wick_port *state; /* of all of them */
+  size_t state_count;
+  size_t shared_state_size; /* 0 for a single method, whose state is in its arena */
 } wick_program_info;
 
 /* A zeroed field asks for the default. */
@@ -51,7 +58,12 @@ wick_status wick_load_bytes(wick_session *session, const void *data, size_t size
 /* Releases a program before its session is closed. */
 void wick_unload(wick_program *program);
 
+/* Of the selected method. It lasts as long as the program. */
 const wick_program_info *wick_info(const wick_program *program);
+
+/* Makes later calls go to another method, with the state as it is. For a method with a dynamic
+ * size, each call then goes to the size that holds its inputs. */
+wick_status wick_select_method(wick_program *program, const char *name);
 
 /* One call, with state carried from the one before. Each input is in its exported form, which is
  * converted, or its raw one; one that fits both is taken as exported. The outputs are raw if any
@@ -63,6 +75,10 @@ wick_status wick_forward_raw(wick_program *program, const wick_array *inputs, si
                              const wick_array **outputs);
 /* Gives the state its initial values. */
 wick_status wick_reset(wick_program *program);
+/* A buffer of the model, by its name. The copy is in the exported form, and lasts until the next
+ * call on this program. A new value may be in either form. */
+wick_status wick_get_state(wick_program *program, const char *name, wick_array *value);
+wick_status wick_set_state(wick_program *program, const char *name, const wick_array *value);
 
 typedef struct wick_run_options {
   const char *input;  /* an .npz, an .npy, an image, a .wav, a .csv, or a folder of them */
@@ -70,6 +86,8 @@ typedef struct wick_run_options {
   wick_image_options images;
   bool raw;
   int repeat; /* if not 0, also time this many calls with the first input */
+  /* For calls of several methods, in this order. These and `input` may each be "METHOD=PATH". */
+  wick_strings more_inputs;
 } wick_run_options;
 
 typedef struct wick_run_result {

@@ -74,10 +74,13 @@ typedef struct wick_rt_config {
   const wick_rt_kernel *const *kernels;   /* up to a NULL; the first match wins; may be NULL */
   const wick_rt_backend *const *backends; /* likewise */
 
-  wick_rt_buffer arena; /* tensors and state: the method's own for as long as it is loaded */
+  /* Tensors and state: the method's own for as long as it is loaded. The methods of one of Wick's
+   * programs keep nothing here between runs, so they may share one. */
+  wick_rt_buffer arena;
   /* The NPU's working memory. Methods that never run at the same time may share it. */
   wick_rt_buffer scratch, fast_scratch;
-  /* For methods that ExecuTorch exported with `share_mutable_buffers`: give each the same one. */
+  /* The state of a program with several methods, Wick's or one that ExecuTorch exported with
+   * `share_mutable_buffers`: give each method the same one. Every load resets it. */
   wick_rt_buffer shared_state;
 
   /* An NPU that the application has reserved. If NULL, each NPU call reserves and releases one. */
@@ -151,6 +154,17 @@ uint32_t wick_rt_output_count(wick_rt_method *method);
 wick_rt_status wick_rt_input(wick_rt_method *method, uint32_t index, wick_rt_tensor *tensor);
 wick_rt_status wick_rt_output(wick_rt_method *method, uint32_t index, wick_rt_tensor *tensor);
 size_t wick_rt_tensor_bytes(const wick_rt_tensor *tensor);
+
+/* A buffer of the model, such as "cache", to read or write between runs. The bundle's header gives
+ * its layout and scale. The second is for a method that wick_rt_load_prechecked() has loaded. */
+wick_rt_status wick_rt_state(wick_rt_method *method, const char *name, wick_rt_tensor *tensor);
+wick_rt_status wick_rt_state_prechecked(wick_rt_method *method, const char *name,
+                                        wick_rt_tensor *tensor);
+
+/* Of loaded methods that are sizes of one, the smallest whose input has at least `size` elements
+ * along `axis`; or NULL. Any that it has beyond those are for the caller to pad. */
+wick_rt_method *wick_rt_pick(wick_rt_method *methods, uint32_t count, uint32_t input, uint32_t axis,
+                             int32_t size);
 
 /* A stored q stands for scale * (q - zero_point). The scale is 0 if the tensor is not quantized. */
 typedef struct wick_rt_quantization {

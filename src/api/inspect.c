@@ -25,8 +25,12 @@ static const char *describe_program(wick_context *ctx, const inspect_call *call)
     wick_tell(ctx, WICK_WARNING, "%s: %s", call->path, wick_rt_status_text(WICK_RT_BAD_CHECKSUM));
   else
     wick_require_intact(ctx, contents);
-  return options->json ? wick_describe_pte_json(ctx, contents, options->commands)
-                       : wick_describe_pte(ctx, contents, options->commands);
+  if (options->json)
+    return wick_describe_pte_json(ctx, contents, options->commands);
+  return wick_describe_pte(ctx,
+                           options->method ? (wick_all_contents){&contents, 1}
+                                           : wick_read_all_contents(ctx, contents),
+                           options->commands);
 }
 
 static const char *describe(wick_context *ctx, const inspect_call *call) {
@@ -40,7 +44,7 @@ static const char *describe(wick_context *ctx, const inspect_call *call) {
   if (kind == WICK_FILE_PTE || kind == WICK_FILE_TFLITE)
     return describe_program(ctx, call);
   if (kind == WICK_FILE_PT2)
-    return wick_describe_pt2(ctx, call->path, call->options.json);
+    return wick_describe_pt2(ctx, call->path, call->options.method, call->options.json);
   if (kind == WICK_FILE_ONNX)
     return wick_describe_onnx(ctx, call->path, call->options.json);
   if (kind != WICK_FILE_TOSA)

@@ -246,3 +246,21 @@ wick_tensor wick_tensor_permute(wick_context *ctx, wick_tensor tensor, wick_shap
   }
   return wick_tensor_gather(ctx, type, tensor.data, strides);
 }
+
+wick_tensor wick_tensor_resized(wick_context *ctx, wick_tensor tensor, wick_shape shape) {
+  wick_tensor result = wick_tensor_new(ctx, tensor.type.dtype, shape);
+  size_t size = wick_dtype_size(tensor.type.dtype);
+  wick_shape strides = wick_dense_strides(tensor.type.shape);
+  for (int64_t i = 0, count = wick_elements(shape); i < count; i++) {
+    int64_t from = 0, rest = i;
+    bool is_within = true;
+    for (int axis = shape.rank; axis-- > 0; rest /= shape.dims[axis]) {
+      is_within &= rest % shape.dims[axis] < tensor.type.shape.dims[axis];
+      from += rest % shape.dims[axis] * strides.dims[axis];
+    }
+    if (is_within)
+      memcpy((char *)result.data + (size_t)i * size, (char *)tensor.data + (size_t)from * size,
+             size);
+  }
+  return result;
+}

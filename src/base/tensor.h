@@ -72,6 +72,8 @@ wick_tensor wick_tensor_cast(wick_context *ctx, wick_tensor tensor, wick_dtype d
 /* A dense copy of the elements that `strides` reach from `first`. */
 wick_tensor wick_tensor_gather(wick_context *ctx, wick_type type, const void *first,
                                wick_shape strides);
+/* Of the same rank: each axis is cut at its end, or padded there with zeros. */
+wick_tensor wick_tensor_resized(wick_context *ctx, wick_tensor tensor, wick_shape shape);
 /* Axis i of the result is axis order.dims[i] of `tensor`. */
 wick_tensor wick_tensor_permute(wick_context *ctx, wick_tensor tensor, wick_shape order);
 

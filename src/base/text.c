@@ -106,6 +106,23 @@ const char *wick_printable(wick_context *ctx, const char *text) {
   return wick_text_string(&shown);
 }
 
+const char *wick_identifier(wick_context *ctx, const char *text) {
+  char *copy = wick_duplicate(ctx, text, strlen(text) + 1);
+  for (char *c = copy; *c; c++)
+    if (!strchr("abcdefghijklmnopqrstuvwxyz", *c | ' ') && !(*c >= '0' && *c <= '9'))
+      *c = '_';
+  return copy;
+}
+
+wick_strings wick_strings_after(wick_context *ctx, const char *first, wick_strings rest) {
+  if (!first)
+    return rest;
+  const char **items = WICK_NEW(ctx, const char *, rest.count + 1);
+  for (size_t i = 0; i <= rest.count; i++)
+    items[i] = i ? rest.items[i - 1] : first;
+  return (wick_strings){items, rest.count + 1};
+}
+
 bool wick_same(const char *a, const char *b) {
   return a && b && strcmp(a, b) == 0;
 }

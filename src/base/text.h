@@ -3,6 +3,7 @@
 #define WICK_BASE_TEXT_H
 
 #include "base/context.h"
+#include "wick/session.h"
 
 /* A growing string, or any bytes. Start one as `wick_text text = {ctx};`. */
 typedef struct wick_text {
@@ -24,6 +25,12 @@ const char *wick_substring(wick_context *ctx, const char *start, size_t length);
 size_t wick_printable_length(const char *text);
 /* With every other byte spelled as "\x1b". For names that come from a file. */
 const char *wick_printable(wick_context *ctx, const char *text);
+
+/* With an underscore for each byte that is no ASCII letter or digit. */
+const char *wick_identifier(wick_context *ctx, const char *text);
+
+/* `first`, unless it is NULL, and then the rest. */
+wick_strings wick_strings_after(wick_context *ctx, const char *first, wick_strings rest);
 
 bool wick_same(const char *a, const char *b);
 bool wick_starts_with(const char *text, const char *prefix);

@@ -65,6 +65,9 @@ typedef struct cli_command {
 /* Ends the command, with the session's message, unless a library call succeeded. */
 void cli_check(cli_state *cli, wick_status status);
 
+/* The library takes the first of several apart from the rest. Returns it, or NULL. */
+const char *cli_take_first(wick_strings all, wick_strings *rest);
+
 /* Fills in the command's arguments from the words after its name. NULL if they ask for help. */
 void *cli_parse(cli_state *cli, const cli_command *command, int count, char **words);
 

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 
 typedef struct arguments {
-  const char *model, *program;
+  wick_strings files, inputs;
   wick_compare_options options;
   bool json;
 } arguments;
@@ -13,8 +13,13 @@ typedef struct arguments {
 static void run(cli_state *cli, const void *parsed) {
   const arguments *given = parsed;
   wick_compared result;
-  cli_check(cli,
-            wick_compare(cli->session, given->model, given->program, &given->options, &result));
+  wick_compare_options request = given->options;
+  wick_strings models = {given->files.items, given->files.count - 1};
+  if (models.count == 0)
+    wick_fail(cli->ctx, WICK_BAD_OPTION, "FILE is missing; see 'wick compare --help'");
+  const char *model = cli_take_first(models, &request.more_models);
+  request.input = cli_take_first(given->inputs, &request.more_inputs);
+  cli_check(cli, wick_compare(cli->session, model, models.items[models.count], &request, &result));
   fputs(given->json ? result.report : result.summary, stdout);
   if (result.shortfall) {
     fflush(stdout);
@@ -26,10 +31,15 @@ static void run(cli_state *cli, const void *parsed) {
 #define SETS(field) AT(options.field)
 
 static const cli_option options[] = {
-    {NULL, "MODEL", CLI_TEXT, AT(model), "The model that was compiled.", .required = true},
-    {NULL, "FILE", CLI_TEXT, AT(program), "A .pte or .tflite compiled from it.", .required = true},
-    {"--input", "DATA", CLI_TEXT, SETS(input),
-     "An .npz keyed by input name, an .npy, an image, or a folder of those.", .required = true},
+    {NULL, "MODEL... FILE", CLI_LIST, AT(files),
+     "The model that was compiled, or those of its methods, and then the .pte or .tflite.",
+     .required = true},
+    {"--input", "DATA", CLI_LIST, AT(inputs),
+     "An .npz keyed by input name, an .npy, an image, or a folder of those. To call several "
+     "methods in turn, repeat it as METHOD=DATA.",
+     .required = true},
+    {"--method", "NAME", CLI_TEXT, SETS(method),
+     "Default: the one that the data fits, or forward."},
     {"--labels", "LABELS.npy", CLI_TEXT, SETS(labels),
      "Each sample's class, for the accuracy of the first output."},
     {"--min-sqnr", "DB", CLI_NUMBER, SETS(min_sqnr), "Exit with 1 if any output is below this."},

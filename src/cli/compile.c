@@ -8,12 +8,13 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "formats/data/folder.h"
+#include "formats/data/script.h"
 #include "formats/file.h"
 
 typedef struct arguments {
   wick_compile_options options;
-  const char *model, *output, *delegate;
-  wick_strings reports;
+  const char *output, *delegate;
+  wick_strings models, calibration, reports;
   bool timings;
 } arguments;
 
@@ -21,7 +22,9 @@ typedef struct arguments {
 #define SETS(field) AT(options.field)
 
 static const cli_option options[] = {
-    {NULL, "MODEL", CLI_TEXT, AT(model), "A .pt2 from torch.export.save, a .tflite or an .onnx.",
+    {NULL, "MODEL", CLI_LIST, AT(models),
+     "A .pt2 from torch.export.save, a .tflite or an .onnx. Several become methods, named after "
+     "their files or as in METHOD=MODEL.",
      .required = true},
     {"--target", "TARGET", CLI_TEXT, SETS(spec.target),
      "An NPU such as ethos-u55-128, or tosa-int, tosa-fp or cpu. 'wick targets' lists them."},
@@ -37,9 +40,9 @@ static const cli_option options[] = {
      "Default: by the name of the output, or pte."},
 
     {.kind = CLI_HEADING, .help = "Quantization"},
-    {"--calibration", "DATA", CLI_TEXT, SETS(calibration),
+    {"--calibration", "DATA", CLI_LIST, AT(calibration),
      "Typical inputs: an .npz keyed by input name, an .npy, WAV or CSV, or a folder of those or of "
-     "images."},
+     "images. For several methods, repeat it as METHOD=DATA, in the order of their calls."},
     {"--quant", "a8w8|a16w8|a8w4|a16w4", CLI_TEXT, SETS(quant),
      "Bits for activations and weights. Default: a8w8."},
     {"--quant-override", "MODULE=SETTING", CLI_LIST, SETS(quant_overrides),
@@ -60,7 +63,8 @@ static const cli_option options[] = {
      "Make the program subtract this from its input: one number, or one per channel."},
     {"--input-std", "STD", CLI_LIST, SETS(input_std), "Make it then divide by this."},
     {"--input-shape", "NAME=SHAPE", CLI_LIST, SETS(input_shapes),
-     "Fix an input that was exported with dynamic sizes, as in x=1x3x96x96."},
+     "Fix an input that was exported with dynamic sizes, as in x=1x3x96x96. Several, as in "
+     "x=1x8/1x16, become a method each."},
 
     {.kind = CLI_HEADING, .help = "Calibration images (pixels become (byte / 255 - mean) / std)"},
     CLI_IMAGE_OPTIONS(SETS(images)),
@@ -118,12 +122,15 @@ static bool same_file(const char *a, const char *b) {
 }
 
 static void check_destination(wick_context *ctx, const arguments *given, const char *path) {
-  const char *inputs[] = {given->model, given->options.calibration,
-                          given->options.spec.vela_config};
+  const char *method;
+  const wick_strings inputs[] = {
+      given->models, given->calibration, {&given->options.spec.vela_config, 1}};
   for (size_t i = 0; i < WICK_COUNT(inputs); i++)
-    if (same_file(path, inputs[i]))
-      wick_fail(ctx, WICK_BAD_OPTION, "'%s' is also an input; write to another file", path);
-  wick_protect_input(ctx, given->options.calibration, path);
+    WICK_EACH(input, inputs[i])
+      if (*input && same_file(path, wick_split_method(ctx, *input, &method)))
+        wick_fail(ctx, WICK_BAD_OPTION, "'%s' is also an input; write to another file", path);
+  WICK_EACH(data, given->calibration)
+    wick_protect_input(ctx, wick_split_method(ctx, *data, &method), path);
   wick_check_writable(ctx, path);
 }
 
@@ -140,6 +147,8 @@ static const char *format_of(wick_context *ctx, const char *given, const char *p
 static void run(cli_state *cli, const void *parsed) {
   const arguments *given = parsed;
   wick_compile_options request = given->options;
+  const char *model = cli_take_first(given->models, &request.more_models);
+  request.calibration = cli_take_first(given->calibration, &request.more_calibration);
   if (!request.spec.target && !request.board)
     wick_fail(cli->ctx, WICK_BAD_OPTION,
               "--target TARGET is missing; give that or --board, which 'wick targets' lists");
@@ -162,7 +171,7 @@ static void run(cli_state *cli, const void *parsed) {
   }
 
   wick_compiled compiled = {0};
-  cli_check(cli, wick_compile(cli->session, given->model, &request, &compiled));
+  cli_check(cli, wick_compile(cli->session, model, &request, &compiled));
 
   /* The program comes last, so that no failure leaves an earlier one replaced. */
   for (size_t i = 0; i < given->reports.count; i++) {

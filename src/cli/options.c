@@ -189,3 +189,8 @@ void *cli_parse(cli_state *cli, const cli_command *command, int count, char **wo
   }
   return p.arguments;
 }
+
+const char *cli_take_first(wick_strings all, wick_strings *rest) {
+  *rest = all.count ? (wick_strings){all.items + 1, all.count - 1} : all;
+  return all.count ? all.items[0] : NULL;
+}

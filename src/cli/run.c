@@ -5,6 +5,7 @@
 
 typedef struct arguments {
   const char *program;
+  wick_strings inputs;
   wick_load_options load;
   wick_run_options run;
 } arguments;
@@ -13,8 +14,10 @@ static void run(cli_state *cli, const void *given) {
   const arguments *a = given;
   wick_program *program;
   wick_run_result result;
+  wick_run_options request = a->run;
+  request.input = cli_take_first(a->inputs, &request.more_inputs);
   cli_check(cli, wick_load(cli->session, a->program, &a->load, &program));
-  cli_check(cli, wick_run(program, &a->run, &result));
+  cli_check(cli, wick_run(program, &request, &result));
   fprintf(stderr, "%s\n", result.summary);
   if (a->run.repeat)
     printf("inference: %.3f ms\n", 1000 * result.best_seconds);
@@ -27,13 +30,15 @@ static const cli_option options[] = {
      "A .pte or .tflite of Wick's, a .pte of ExecuTorch's, or a .tflite that Vela has put all on "
      "the NPU.",
      true},
-    {"--input", "DATA", CLI_TEXT, SETS(run.input),
-     "An .npz keyed by input name, an .npy, an image, a .wav, a .csv, or a folder of those."},
+    {"--input", "DATA", CLI_LIST, SETS(inputs),
+     "An .npz keyed by input name, an .npy, an image, a .wav, a .csv, or a folder of those. To "
+     "call several methods in turn, repeat it as METHOD=DATA."},
     {"--output", "OUT.npz", CLI_TEXT, SETS(run.output), "Receives output_0, output_1, ...", true,
      'o'},
     {"--raw", NULL, CLI_FLAG, SETS(run.raw),
      "Convert nothing: inputs and outputs are the bytes that a board would see."},
-    {"--method", "NAME", CLI_TEXT, SETS(load.method), "Default: forward."},
+    {"--method", "NAME", CLI_TEXT, SETS(load.method),
+     "Default: the one that the data fits, or forward."},
     {"--threads", "N", CLI_COUNT, SETS(load.threads), "Results do not depend on it."},
     {"--repeat", "N", CLI_COUNT, SETS(run.repeat), "Print this PC's best time of N calls."},
 

@@ -1,5 +1,6 @@
 #include "compiler/compile.h"
 
+#include "base/text.h"
 #include "compiler/assemble/budget.h"
 #include "compiler/import/frontend.h"
 #include "compiler/legalize/fallbacks.h"
@@ -7,16 +8,13 @@
 #include "compiler/search/assess.h"
 #include "compiler/search/packing.h"
 
-void wick_legalize(wick_context *ctx, wick_module *module, const wick_settings *s) {
-
-  WICK_EACH(method, module->methods) {
-    method->graph->target = s->target;
-    wick_shape_signature(ctx, method, &s->signature);
-    wick_mark_overrides(ctx, method->graph, &s->search.quant);
-    wick_legalize_method(ctx, method);
-    if (s->no_fallback)
-      wick_refuse_fallbacks(ctx, method->graph);
-  }
+void wick_legalize(wick_context *ctx, wick_method *joint, const wick_settings *s) {
+  joint->graph->target = s->target;
+  wick_shape_signature(ctx, joint, &s->signature);
+  wick_mark_overrides(ctx, joint->graph, &s->search.quant);
+  wick_legalize_method(ctx, joint);
+  if (s->no_fallback)
+    wick_refuse_fallbacks(ctx, joint->graph);
 }
 
 wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
@@ -25,23 +23,33 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
   const wick_settings *s = wick_parse_settings(ctx, options);
   wick_backend backend = wick_open_backend(ctx, s->target, s->container, &s->codegen);
 
-  wick_module module = wick_import(ctx, model_path, s->input_shapes);
+  wick_model_files files =
+      wick_name_model_files(ctx, wick_strings_after(ctx, model_path, options->more_models));
+  wick_method *joint = WICK_NEW(ctx, wick_method, 1);
+  *joint = wick_import(ctx, files, s->input_shapes);
+  if (joint->joined && s->container->is_for_micro)
+    wick_fail(ctx, WICK_UNSUPPORTED,
+              "the model has %zu methods, and TFLite Micro runs one; write a .pte, or compile one "
+              "method, at one --input-shape",
+              joint->joined->methods.count);
   wick_end_lap(clock, "import");
-  wick_legalize(ctx, &module, s);
+  wick_legalize(ctx, joint, s);
   wick_end_lap(clock, "passes");
 
-  wick_sample_source *samples = wick_open_samples(ctx, &module, &s->data);
-  wick_quantized quantized = wick_search(ctx, &module, samples, &backend, &s->search, clock);
-  wick_join_integers(wick_only_method(&quantized.module)->graph);
+  wick_sample_source *samples = wick_open_samples(ctx, joint, &s->data);
+  wick_quantized quantized = wick_search(ctx, joint, samples, &backend, &s->search, clock);
+  wick_join_integers(quantized.joint.graph);
 
   wick_assembly_settings assembly = s->assembly;
   assembly.recipe = quantized.recipe;
-  wick_fit_packing(ctx, &quantized.module, &backend, assembly);
+  wick_fit_packing(ctx, &quantized.joint, &backend, assembly);
+  wick_verify_settings verify = s->verify;
+  verify.data = samples;
   wick_verified verified =
-      wick_assemble_and_repair(ctx, &quantized.module, &backend, assembly, s->verify, clock);
+      wick_assemble_and_repair(ctx, &quantized.joint, &backend, assembly, verify, clock);
   wick_check_board_size(ctx, &verified.assembly);
   if (s->no_fallback)
-    wick_refuse_fallbacks(ctx, wick_only_method(&quantized.module)->graph);
+    wick_refuse_fallbacks(ctx, quantized.joint.graph);
   wick_emitted emitted =
       s->container->write(ctx, &verified.assembly.host, &s->codegen.spec, quantized.recipe);
   wick_end_lap(clock, "emit");
@@ -49,6 +57,6 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
   wick_end_lap(clock, "measure");
 
   return (wick_compile_result){
-      model_path,       s,    backend, quantized, verified.assembly, emitted, verified.verdict,
-      verified.repairs, clock};
+      files.items[0].path, s,    backend, quantized, verified.assembly, emitted, verified.verdict,
+      verified.repairs,    clock};
 }

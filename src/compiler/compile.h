@@ -23,6 +23,6 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
 
 /* The stages between import and quantization, in place. `wick compare` runs them again, so they
  * depend on the model and the settings alone. */
-void wick_legalize(wick_context *ctx, wick_module *module, const wick_settings *settings);
+void wick_legalize(wick_context *ctx, wick_method *joint, const wick_settings *settings);
 
 #endif

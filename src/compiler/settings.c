@@ -278,13 +278,9 @@ static wick_verify_settings parse_verify(wick_context *ctx, const wick_target *t
         "--verify runs a binary, so it needs an Ethos-U or Cortex-M target and no --delegate tosa");
   if (!wick_has_binaries(target))
     return (wick_verify_settings){0};
-  return (wick_verify_settings){o->verify ? WICK_VERIFIED_RANDOM_INPUTS
-                                          : WICK_RANDOM_INPUTS(effort),
-                                o->verify ? WICK_VERIFIED_SAMPLES : WICK_CHECKED_SAMPLES(effort),
-                                o->verify,
-                                o->calibration,
-                                o->images,
-                                o->threads};
+  return (wick_verify_settings){
+      o->verify ? WICK_VERIFIED_RANDOM_INPUTS : WICK_RANDOM_INPUTS(effort),
+      o->verify ? WICK_VERIFIED_SAMPLES : WICK_CHECKED_SAMPLES(effort), o->verify, o->threads};
 }
 
 /* Vela takes the later of two flags. */
@@ -300,14 +296,15 @@ static void warn_of_repeated_flags(wick_context *ctx, wick_strings words) {
 
 static void warn_of_idle_options(wick_context *ctx, const wick_target *target,
                                  const wick_compile_options *o) {
+  bool has_data = o->calibration || o->more_calibration.count;
   bool has_image_options = o->images.resize || o->images.mean || o->images.std;
   const struct {
     bool is_idle;
     const char *option, *reason;
   } options[] = {
-      {o->calibration && !target->is_quantized, "--calibration sets no scale",
+      {has_data && !target->is_quantized, "--calibration sets no scale",
        "the target computes in float"},
-      {has_image_options && !o->calibration, "the image options do nothing",
+      {has_image_options && !has_data, "the image options do nothing",
        "there is no --calibration; --input-mean and --input-std change the program itself"},
       {o->delegate_tosa && !target->codegen, "--delegate tosa does nothing",
        "the target has no partitions"},
@@ -355,7 +352,8 @@ const wick_settings *wick_parse_settings(wick_context *ctx, const wick_compile_o
   s->input_shapes = o->input_shapes;
   s->signature = parse_signature(ctx, o);
   s->no_fallback = o->no_fallback;
-  s->data = (wick_data_settings){o->calibration, o->images};
+  s->data =
+      (wick_data_settings){wick_strings_after(ctx, o->calibration, o->more_calibration), o->images};
 
   wick_effort effort = parse_effort(ctx, o->effort);
   s->search = (wick_search_settings){

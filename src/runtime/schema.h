@@ -95,6 +95,8 @@ enum {
   PTE_TENSOR_EXTRA
 };
 enum { PTE_STATIC, PTE_BOUNDED, PTE_UNBOUNDED };
+/* ExecuTorch plans the buffers that methods share under the second. */
+enum { PTE_ARENA_BUFFER = 1, PTE_SHARED_BUFFER };
 enum { PTE_PLACE_BUFFER, PTE_PLACE_OFFSET, PTE_PLACE_OFFSET_HIGH };
 enum { PTE_EXTRA_POOL, PTE_EXTRA_NAME, PTE_EXTRA_EXTERNAL, PTE_EXTRA_DEVICE };
 

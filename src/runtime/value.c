@@ -3,9 +3,6 @@
 
 #include "method.h"
 
-/* ExecuTorch plans buffers that methods share under this id. */
-enum { SHARED_BUFFER = 2 };
-
 static const uint8_t row_major[WICK_MAX_RANK] = {0, 1, 2, 3, 4, 5, 6, 7};
 
 static bool damaged(wick_rt_method *method) {
@@ -89,7 +86,7 @@ const uint8_t *wick_rt_initial_data(wick_rt_method *method, wick_fb_table tensor
 }
 
 static bool is_shared(const wick_rt_method *method, uint32_t id) {
-  return id == SHARED_BUFFER && method->config->shared_state.data;
+  return id == PTE_SHARED_BUFFER && method->config->shared_state.data;
 }
 
 uint64_t wick_rt_buffer_start(wick_rt_method *method, uint32_t id) {

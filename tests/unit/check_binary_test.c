@@ -146,7 +146,7 @@ static void each_fault_gets_the_cheapest_remedy(wick_context *ctx) {
     assert_int_equal(v.repairs.count, 1);
     assert_repair(v.repairs.items, cases[i].op, cases[i].remedy, cases[i].failure);
     assert_int_equal(v.assembly.partitions.count, cases[i].partitions);
-    const wick_graph *graph = wick_only_method(&c.quantized.module)->graph;
+    const wick_graph *graph = c.quantized.joint.graph;
     assert_int_equal(wick_find_fallbacks(ctx, graph).count, cases[i].fallbacks);
   }
 }
@@ -213,9 +213,9 @@ static void verifying_runs_many_samples(wick_context *ctx) {
 /* Bisection relies on this. */
 static void a_partition_may_start_at_any_node(wick_context *ctx) {
   wick_compile_result c = wick_run_compiler(ctx, "examples/digits/model.pt2", &for_digits);
-  WICK_EACH_NODE(node, wick_only_method(&c.quantized.module)->graph)
+  WICK_EACH_NODE(node, c.quantized.joint.graph)
     node->placement.starts_partition = true;
-  wick_assembly cut = wick_assemble(ctx, &c.quantized.module, &c.backend, c.settings->assembly);
+  wick_assembly cut = wick_assemble(ctx, &c.quantized.joint, &c.backend, c.settings->assembly);
   assert_true(cut.partitions.count > 3);
   wick_verdict verdict = wick_verify_binaries(ctx, &cut, &c.backend, &c.settings->verify);
   assert_null(verdict.failure);

@@ -142,6 +142,11 @@ static wick_graph *random_program(wick_context *ctx, uint64_t *seed) {
   return g.b.graph;
 }
 
+static wick_memory_plan plan_of(wick_context *ctx, wick_graph *graph) {
+  wick_module host = wick_module_of(ctx, graph, (wick_signature){0});
+  return wick_plan_memory(ctx, &host);
+}
+
 static const wick_contents *emit(wick_context *ctx, wick_graph *graph) {
   wick_module host = wick_module_of(ctx, graph, (wick_signature){0});
   wick_emitted emitted =
@@ -196,7 +201,7 @@ static void new_state_is_computed_where_it_is_kept(wick_context *ctx) {
   wick_output(&b, "output_0", window);
   assert_int_equal(calls_of(emit(ctx, b.graph), "aten::copy_"), 0);
 
-  wick_memory_plan plan = wick_plan_memory(ctx, b.graph);
+  wick_memory_plan plan = plan_of(ctx, b.graph);
   assert_int_equal(plan.state_bytes, 2 * wick_type_bytes(row));
   assert_int_equal(plan.arena_bytes, 5 * wick_type_bytes(row));
   assert_ptr_equal(plan.at_peak.items[0]->node, window);
@@ -206,7 +211,7 @@ static void views_and_elementwise_steps_take_no_memory(wick_context *ctx) {
   wick_builder b = wick_builder_at_end(cpu_graph(ctx));
   wick_node *x = wick_unary(&b, &wick_op_abs, wick_input(&b, "x", row));
   wick_output(&b, "output_0", wick_unary(&b, &wick_op_neg, wick_reshape(&b, x, WICK_SHAPE(2, 3))));
-  assert_int_equal(wick_plan_memory(ctx, b.graph).arena_bytes, wick_type_bytes(row));
+  assert_int_equal(plan_of(ctx, b.graph).arena_bytes, wick_type_bytes(row));
   assert_int_equal(emit(ctx, b.graph)->instruction_count, 2);
 }
 

@@ -22,7 +22,8 @@ typedef struct attempt {
 
 static void import(void *argument) {
   const attempt *a = argument;
-  wick_graph *graph = wick_import_pt2(a->ctx, wick_read_pt2(a->ctx, a->path), (wick_strings){0});
+  wick_graph *graph =
+      wick_import_pt2(a->ctx, wick_read_pt2(a->ctx, a->path), (wick_strings){0}, NULL);
   wick_run_pass(graph, &wick_pass_functionalize);
   wick_verify(graph, "import");
 }

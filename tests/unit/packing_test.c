@@ -27,7 +27,7 @@ static wick_node *random_constant(wick_builder *b, uint64_t *seed, wick_shape sh
 }
 
 static const void *run(wick_context *ctx, const wick_graph *graph, const void *input) {
-  const wick_tosa_graph *tosa = wick_partition_graph(ctx, graph).partitions.items[0].tosa;
+  const wick_tosa_graph *tosa = wick_partition_graph(ctx, graph, 0, 0).partitions.items[0].tosa;
   void *output = wick_alloc(ctx, (size_t)wick_size(graph->outputs.items[0]), sizeof(int16_t));
   wick_tosa_run(wick_tosa_prepare(ctx, tosa, NULL), &input, &output);
   return output;

@@ -2,6 +2,7 @@
 
 #include "compiler/assemble/budget.h"
 #include "compiler/assemble/twin.h"
+#include "compiler/ir/joint.h"
 #include "compiler/ir/text.h"
 #include "compiler/passes/pass.h"
 #include "compiler/target/cost.h"
@@ -61,12 +62,12 @@ wick_cost wick_total_cost(const wick_assembly *assembly) {
   return total;
 }
 
-static wick_graph *split_off_partitions(wick_context *ctx, const wick_graph *graph,
+static wick_graph *split_off_partitions(wick_context *ctx, const wick_graph *graph, int method,
                                         const wick_container *container, bool no_reinplace,
                                         wick_assembly *assembly) {
-  wick_partitioning split = graph->target->codegen
-                                ? wick_partition_graph(ctx, graph)
-                                : (wick_partitioning){wick_clone(ctx, graph, NULL)};
+  wick_partitioning split =
+      graph->target->codegen ? wick_partition_graph(ctx, graph, method, assembly->partitions.count)
+                             : (wick_partitioning){wick_extract_method(ctx, graph, method)};
   WICK_EACH(partition, split.partitions)
     WICK_PUSH(ctx, &assembly->partitions, *partition);
   wick_run_pipeline(split.host, container->host_passes);
@@ -136,13 +137,15 @@ static bool generate(wick_context *ctx, wick_assembly *assembly, const wick_back
   return is_whole;
 }
 
-wick_assembly wick_assemble(wick_context *ctx, const wick_module *module,
+wick_assembly wick_assemble(wick_context *ctx, const wick_method *joint,
                             const wick_backend *backend, wick_assembly_settings settings) {
-  wick_assembly assembly = {0};
-  wick_method method = *wick_only_method(module);
-  method.graph =
-      split_off_partitions(ctx, method.graph, backend->container, settings.no_reinplace, &assembly);
-  WICK_PUSH(ctx, &assembly.host.methods, method);
+  wick_assembly assembly = {joint->graph};
+  WICK_EACH_METHOD(number, joint->graph) {
+    wick_method method = wick_method_within(ctx, joint, number);
+    method.graph = split_off_partitions(ctx, joint->graph, number, backend->container,
+                                        settings.no_reinplace, &assembly);
+    WICK_PUSH(ctx, &assembly.host.methods, method);
+  }
 
   size_t count = assembly.partitions.count;
   wick_codegen_input *inputs = WICK_NEW(ctx, wick_codegen_input, count);
@@ -157,13 +160,13 @@ wick_assembly wick_assemble(wick_context *ctx, const wick_module *module,
   wick_goal goal = {settings.is_trial, .may_fail = true, .effort = settings.effort,
                     .has_budget = settings.sram_budget};
   wick_memory_plan arena = goal.has_budget && backend->container->plan
-                               ? backend->container->plan(ctx, method.graph)
+                               ? backend->container->plan(ctx, &assembly.host)
                                : (wick_memory_plan){0};
   /* The rest of SRAM is known only once there is a program, so a schedule may need a second try. */
   uint64_t reserved =
       settings.io_in_scratch || settings.scratch_in_arena || wick_is_cortex_m(backend->target)
-          ? 0
-          : arena.arena_bytes;
+          ? arena.shared_bytes
+          : arena.arena_bytes + arena.shared_bytes;
   for (;;) {
     goal.sram_bytes = (int64_t)WICK_MIN(settings.sram_budget, INT64_MAX) - (int64_t)reserved;
     if (generate(ctx, &assembly, backend, inputs, tosa, goal) && !settings.is_trial &&

@@ -1,4 +1,4 @@
-/* From a placed and quantized module to compiled partitions and the host graphs that call them. */
+/* From a placed and quantized graph to compiled partitions and the host graphs that call them. */
 #ifndef WICK_ASSEMBLE_ASSEMBLE_H
 #define WICK_ASSEMBLE_ASSEMBLE_H
 
@@ -34,6 +34,7 @@ typedef struct wick_assembly_settings {
 } wick_assembly_settings;
 
 typedef struct wick_assembly {
+  const wick_graph *graph; /* that it was assembled from */
   wick_module host;
   WICK_LIST(wick_partition) partitions;
   const wick_executable *binaries; /* one for each partition */
@@ -44,9 +45,9 @@ typedef struct wick_assembly {
   uint64_t tensor_arena_bytes; /* TFLite Micro's, which takes the place of arena and scratch */
 } wick_assembly;
 
-/* The module stays as it is. Fails, naming what is live at the peak, if the budget is not met. A
+/* The graph stays as it is. Fails, naming what is live at the peak, if the budget is not met. A
  * binary that the generator refused, or that has a fault, has a `failure` and must not ship. */
-wick_assembly wick_assemble(wick_context *ctx, const wick_module *module,
+wick_assembly wick_assemble(wick_context *ctx, const wick_method *joint,
                             const wick_backend *backend, wick_assembly_settings settings);
 
 /* A partition, as the target's code generator is to get it. Rewrites its TOSA. */

@@ -31,11 +31,14 @@ void wick_measure_program(wick_context *ctx, wick_assembly *assembly, const wick
   assembly->program_sram_bytes = is_in_sram ? program.size : 0;
   if (use.holds_io || wick_is_cortex_m(backend->target)) {
     program.data = wick_duplicate(scratch, program.data, program.size);
-    const wick_contents *contents = wick_read_contents(scratch, "the program", program, NULL);
-    use = wick_choose_scratch_use(contents, use);
-    if (use.holds_io)
-      wick_require_io_in_scratch(scratch, contents);
-    assembly->needs_no_arena = use.holds_io && !contents->arena_with_io_in_scratch;
+    wick_all_contents all =
+        wick_read_all_contents(scratch, wick_read_contents(scratch, "the program", program, NULL));
+    use = wick_choose_scratch_use(all, use);
+    assembly->needs_no_arena = use.holds_io;
+    for (size_t i = 0; use.holds_io && i < all.count; i++) {
+      wick_require_io_in_scratch(scratch, all.items[i]);
+      assembly->needs_no_arena &= !all.items[i]->arena_with_io_in_scratch;
+    }
   }
   assembly->has_io_in_scratch = use.holds_io;
   if (use.is_in_arena)
@@ -53,8 +56,9 @@ uint64_t wick_sram_bytes(const wick_assembly *assembly, const wick_memory_plan *
     return assembly->program_sram_bytes + (wick_tensor_arena_in_sram(assembly)
                                                ? assembly->tensor_arena_bytes
                                                : (uint64_t)wick_total_cost(assembly).sram_bytes);
-  return (assembly->needs_no_arena ? 0 : arena->arena_bytes) + assembly->program_sram_bytes +
-         (uint64_t)wick_total_cost(assembly).sram_bytes - assembly->shared_bytes;
+  return (assembly->needs_no_arena ? 0 : arena->arena_bytes) + arena->shared_bytes +
+         assembly->program_sram_bytes + (uint64_t)wick_total_cost(assembly).sram_bytes -
+         assembly->shared_bytes;
 }
 
 void wick_check_board_size(wick_context *ctx, const wick_assembly *assembly) {
@@ -120,6 +124,8 @@ void wick_require_within_budget(wick_context *ctx, const wick_assembly *assembly
                assembly->tensor_arena_bytes);
   bool has_float =
       arena->steps.count && !assembly->needs_no_arena && describe_arena_peak(&text, arena);
+  if (arena->shared_bytes)
+    wick_print(&text, "\n  The methods' state needs %" PRIu64 " bytes.", arena->shared_bytes);
   if (assembly->program_sram_bytes)
     wick_print(&text,
                "\n  The program, with its weights, needs %" PRIu64 " bytes, as this memory mode "

@@ -6,10 +6,9 @@
 
 #include "base/text.h"
 #include "compiler/assemble/stimulus.h"
+#include "compiler/assemble/trial.h"
 #include "compiler/assemble/twin.h"
 #include "compiler/passes/pass.h"
-#include "simulator/program/engine.h"
-#include "simulator/program/feed.h"
 
 enum { WORK_PER_ELEMENT = 32 };
 
@@ -19,9 +18,9 @@ typedef struct verifier {
   const wick_backend *backend;
   const wick_verify_settings *settings;
   wick_pool *pool;
-  wick_twin *twins; /* in the order of their calls */
-  size_t calls, samples;
-  const char *sample;
+  wick_twin *twins; /* for each partition */
+  size_t samples;
+  const wick_sample *sample;
 } verifier;
 
 /* ---- Random inputs ---- */
@@ -76,11 +75,14 @@ static void *argument_data(const wick_rt_delegate *call, size_t index) {
 /* The program goes on with the TOSA's results, so one wrong binary does not mislead the next. */
 static void call_twin(void *user, const wick_rt_delegate *call) {
   verifier *v = user;
-  wick_twin *twin = &v->twins[v->calls++ % v->assembly->partitions.count];
+  size_t first = 0;
+  while (v->assembly->partitions.items[first].method != v->sample->method)
+    first++;
+  wick_twin *twin = &v->twins[first + call->index];
   size_t inputs = twin->tosa->inputs.count;
   for (size_t i = 0; i < inputs; i++)
     memcpy(twin->inputs[i].data, argument_data(call, i), wick_type_bytes(twin->inputs[i].type));
-  wick_run_twin(twin, v->sample);
+  wick_run_twin(twin, v->sample->name);
   for (size_t i = 0; i < twin->tosa->outputs.count; i++)
     memcpy(argument_data(call, inputs + i), twin->outputs[i].data,
            wick_type_bytes(twin->outputs[i].type));
@@ -96,12 +98,15 @@ static size_t position_of(size_t index, size_t count, size_t all, bool has_state
 
 /* No other container can hold a partition that has no binary. */
 static wick_emitted write_as_pte(const verifier *v) {
-  wick_method method = *wick_only_method(&v->assembly->host);
-  if (v->backend->container != &wick_container_pte) {
-    method.graph = wick_clone(v->ctx, method.graph, NULL);
-    wick_run_pipeline(method.graph, wick_container_pte.host_passes);
+  wick_module host = {0};
+  WICK_EACH(own, v->assembly->host.methods) {
+    wick_method method = *own;
+    if (v->backend->container != &wick_container_pte) {
+      method.graph = wick_clone(v->ctx, method.graph, NULL);
+      wick_run_pipeline(method.graph, wick_container_pte.host_passes);
+    }
+    WICK_PUSH(v->ctx, &host.methods, method);
   }
-  wick_module host = wick_module_of(v->ctx, method.graph, method.signature);
   return wick_container_pte.write(v->ctx, &host, &(wick_compile_spec){v->backend->target->name},
                                   (wick_bytes){0});
 }
@@ -110,23 +115,20 @@ static void run_samples(void *argument) {
   verifier *v = argument;
   wick_context *ctx = v->ctx;
   wick_emitted emitted = write_as_pte(v);
-  const wick_contents *contents = wick_read_contents(ctx, "the program", emitted.program, NULL);
-  wick_engine *engine = wick_engine_load(
-      ctx, contents, &(wick_engine_options){v->pool, .stand_in = call_twin, .user = v});
-  wick_dataset *data =
-      wick_open_program_data(ctx, contents, v->settings->data, v->settings->images, false);
-
-  size_t all = wick_dataset_count(data), count = WICK_MIN(all, v->settings->samples), next = 0;
+  wick_trial *trial =
+      wick_load_trial(ctx, v->assembly->graph, emitted.program,
+                      &(wick_engine_options){v->pool, .stand_in = call_twin, .user = v});
+  const wick_sample_source *data = v->settings->data;
+  size_t all = wick_count_samples(data, WICK_ALL_SAMPLES), next = 0;
+  size_t count = WICK_MIN(all, v->settings->samples * v->assembly->host.methods.count);
   for (size_t i = 0; i < count; i++) {
     wick_context *step = wick_context_child(ctx);
     size_t position = position_of(i, count, all, emitted.memory.state_bytes > 0);
-    wick_sample sample = wick_dataset_read(data, position);
-    v->sample = sample.name;
-    if (sample.starts_sequence || position != next)
-      wick_engine_reset(engine);
+    wick_samples one = {0};
+    wick_read_sample(step, data, WICK_ALL_SAMPLES, position, &one);
+    one.items[0].starts_sequence |= position != next;
     next = position + 1;
-    wick_engine_run(engine, wick_convert_inputs(step, contents->metadata.inputs, sample.tensors,
-                                                &(bool){false}));
+    wick_run_trial(step, trial, v->sample = one.items);
     wick_context_destroy(step);
   }
   v->samples = count;

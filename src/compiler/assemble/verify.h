@@ -3,14 +3,14 @@
 #define WICK_ASSEMBLE_VERIFY_H
 
 #include "compiler/assemble/assemble.h"
+#include "compiler/quantize/samples.h"
 
 typedef struct wick_verify_settings {
   size_t random_inputs; /* for a large partition; 0 to run nothing */
   size_t samples;       /* at most */
   bool is_requested;    /* if not, what this computer cannot run is no reason to fail */
-  const char *data;     /* may be NULL */
-  wick_image_options images;
   int threads;
+  const wick_sample_source *data; /* may be NULL */
 } wick_verify_settings;
 
 typedef struct wick_verdict {

@@ -14,7 +14,8 @@
 typedef struct wick_emitted {
   wick_bytes program;
   wick_memory_plan memory;
-  wick_pte_metadata metadata;     /* as the program holds it */
+  /* As the program holds it. For several methods it has the ports of all, as "METHOD.NAME". */
+  wick_pte_metadata metadata;
   const wick_tflite_needs *micro; /* NULL unless it is for TFLite Micro */
 } wick_emitted;
 
@@ -25,7 +26,7 @@ typedef struct wick_container {
   /* Lets them write in place, unless the user says not to. May be NULL. */
   const struct wick_pass *in_place_pass;
   /* The CPU's arena, before there are binaries. NULL if that depends on them. */
-  wick_memory_plan (*plan)(wick_context *ctx, const wick_graph *host);
+  wick_memory_plan (*plan)(wick_context *ctx, const wick_module *host);
   /* `recipe` is for `wick compare`, and may be empty. */
   wick_emitted (*write)(wick_context *ctx, const wick_module *host, const wick_compile_spec *spec,
                         wick_bytes recipe);

@@ -1,14 +1,15 @@
 /* Gives the steps' storage its place in the arena, and measures the result. */
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "compiler/emit/steps.h"
 #include "compiler/ir/ops/ops.h"
 #include "formats/pte/metadata.h"
 
-enum { WORD_BYTES = 4 };
+enum { WORD_BYTES = 4, SHARED_ALIGNMENT = 16 };
 
 static bool takes_memory(const wick_storage *storage) {
-  return !storage->merged_into && storage->buffer.size;
+  return !storage->merged_into && !storage->is_shared && storage->buffer.size;
 }
 
 /* When every size is a multiple of the widest element, so is every offset. */
@@ -54,30 +55,65 @@ void wick_complete_plan(wick_context *ctx, wick_memory_plan *plan) {
     qsort(plan->at_peak.items, plan->at_peak.count, sizeof *plan->at_peak.items, largest_first);
 }
 
-wick_memory_plan wick_plan_steps(wick_context *ctx, const wick_step_list *list) {
-  wick_memory_plan plan = {0};
-  uint64_t granule = granule_of(list);
+static void share_state(wick_context *ctx, wick_memory_plan *plan, wick_storage *state) {
+  const char *name = state->buffer.node->attrs.name;
+  state->is_shared = true;
+  WICK_EACH(known, plan->shared)
+    if (name && known->node->attrs.name && wick_same(name, known->node->attrs.name)) {
+      state->buffer.offset = known->offset;
+      return;
+    }
+  state->buffer.offset = plan->shared_bytes;
+  plan->shared_bytes += state->buffer.size + -state->buffer.size % SHARED_ALIGNMENT;
+  plan->state_bytes = plan->shared_bytes;
+  WICK_PUSH(ctx, &plan->shared, state->buffer);
+}
+
+static void add_method(wick_context *ctx, wick_memory_plan *plan, const wick_step_list *list,
+                       uint64_t granule) {
   WICK_EACH(storage, list->storages)
     if (takes_memory(*storage)) {
       wick_buffer buffer = (*storage)->buffer;
       buffer.size += -buffer.size % granule;
-      plan.state_bytes += WICK_IS(buffer.node, state) && buffer.first == 0 ? buffer.size : 0;
-      WICK_PUSH(ctx, &plan.buffers, buffer);
+      plan->state_bytes += WICK_IS(buffer.node, state) && buffer.first == 0 ? buffer.size : 0;
+      buffer.first += plan->steps.count;
+      buffer.last += plan->steps.count;
+      WICK_PUSH(ctx, &plan->buffers, buffer);
     }
   WICK_EACH(step, list->steps)
-    WICK_PUSH(ctx, &plan.steps, (wick_memory_step){step->node});
+    WICK_PUSH(ctx, &plan->steps, (wick_memory_step){step->node});
+}
+
+wick_memory_plan wick_plan_steps(wick_context *ctx, const wick_step_list *lists, size_t count) {
+  wick_memory_plan plan = {0};
+  uint64_t granule = 0;
+  for (size_t i = 0; i < count; i++) {
+    granule = WICK_MAX(granule, granule_of(&lists[i]));
+    WICK_EACH(value, lists[i].state)
+      if (count > 1)
+        share_state(ctx, &plan, value->storage);
+  }
+  for (size_t i = 0; i < count; i++)
+    add_method(ctx, &plan, &lists[i], granule);
   wick_complete_plan(ctx, &plan);
 
   const wick_buffer *placed = plan.buffers.items;
-  WICK_EACH(storage, list->storages)
-    if (takes_memory(*storage))
-      (*storage)->buffer.offset = placed++->offset;
+  for (size_t i = 0; i < count; i++)
+    WICK_EACH(storage, lists[i].storages)
+      if (takes_memory(*storage))
+        (*storage)->buffer.offset = placed++->offset;
   return plan;
 }
 
-wick_memory_plan wick_plan_memory(wick_context *ctx, const wick_graph *graph) {
-  wick_step_list list = wick_list_steps(ctx, graph);
-  return wick_plan_steps(ctx, &list);
+const wick_step_list *wick_list_all_steps(wick_context *ctx, const wick_module *host) {
+  wick_step_list *lists = WICK_NEW(ctx, wick_step_list, host->methods.count);
+  for (size_t i = 0; i < host->methods.count; i++)
+    lists[i] = wick_list_steps(ctx, host->methods.items[i].graph);
+  return lists;
+}
+
+wick_memory_plan wick_plan_memory(wick_context *ctx, const wick_module *host) {
+  return wick_plan_steps(ctx, wick_list_all_steps(ctx, host), host->methods.count);
 }
 
 static int lowest_first(const void *a, const void *b) {

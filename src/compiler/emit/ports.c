@@ -3,13 +3,17 @@
 #include <assert.h>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/ir/joint.h"
+#include "compiler/ir/ops/ops.h"
 
 wick_port_form wick_describe_port(const wick_node *node, const wick_port_form *known) {
   bool quantized = node->quant.scale != 0 && !wick_is_float(node);
   wick_port_form port = {.exported_dtype = quantized ? WICK_F32 : node->type.dtype};
   if (known)
     port = *known;
-  port.name = node->attrs.name;
+  port.name = wick_port_name(node);
+  if (WICK_IS(node, state))
+    port.order = node->attrs.order;
   port.type = node->type;
   port.is_narrowed = node->attrs.narrowed;
   port.scale = quantized ? node->quant.scale : 0;
@@ -36,5 +40,7 @@ wick_pte_metadata wick_describe_method(wick_context *ctx, const wick_method *hos
       .tosa_spec = graph->target->tosa_spec,
       .layers = recipe,
       .cpu = graph->target->cpu ? graph->target->cpu->name : NULL,
+      .size_of = host->size_of,
+      .takes_padding = host->takes_padding,
   };
 }

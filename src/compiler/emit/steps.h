@@ -13,6 +13,7 @@ typedef struct wick_storage {
   size_t block;     /* the graph, branch or loop body that it belongs to */
   size_t version;   /* how often it has been overwritten in place */
   bool overwritten; /* a copy into it is due */
+  bool is_shared;   /* it is a state of several methods, and lies outside the arena */
 } wick_storage;
 
 /* A tensor: a constant, or what some storage holds at some time. */
@@ -59,8 +60,10 @@ static inline bool wick_copy_moves_data(const wick_step *copy) {
   return wick_storage_root(to) != wick_storage_root(from) && wick_type_bytes(to.tensor.type);
 }
 
-/* Sets the offset of each storage that is not merged into another. */
-wick_memory_plan wick_plan_steps(wick_context *ctx, const wick_step_list *list);
+/* Sets the offset of each storage that is not merged into another. There is a list for each of the
+ * module's methods, which take turns in one arena. */
+wick_memory_plan wick_plan_steps(wick_context *ctx, const wick_step_list *lists, size_t count);
+const wick_step_list *wick_list_all_steps(wick_context *ctx, const wick_module *host);
 
 /* Places and measures the buffers of a plan that has only those and the nodes of its steps. */
 void wick_complete_plan(wick_context *ctx, wick_memory_plan *plan);

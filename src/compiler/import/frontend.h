@@ -5,17 +5,32 @@
 #include "compiler/ir/module.h"
 #include "wick/session.h"
 
+typedef struct wick_model_file {
+  const char *path;
+  const char *method; /* what to call its method, if it has only one */
+} wick_model_file;
+
+typedef WICK_LIST(wick_model_file) wick_model_files;
+
+/* `input_shapes` fix dynamic sizes: "x=1x3x96x96". The graphs may still be imperative. A
+ * port that the model has as quantized integers is a float with `integer_io` and a `quant`. */
 typedef struct wick_frontend {
   const char *name;
   bool (*recognizes)(wick_context *ctx, const char *path);
-  /* `input_shapes` fix dynamic sizes: "x=1x3x96x96". The graphs may still be imperative. A
-   * port that the model has as quantized integers is a float with `integer_io` and a `quant`. */
   wick_module (*read)(wick_context *ctx, const char *path, wick_strings input_shapes);
+  /* In place of that, where one file's meaning depends on the others. */
+  wick_module (*read_all)(wick_context *ctx, wick_model_files files, wick_strings input_shapes);
 } wick_frontend;
+
+/* Each is "FILE" or "METHOD=FILE". A method is by default named after its file, or "forward" if
+ * there is only one. */
+wick_model_files wick_name_model_files(wick_context *ctx, wick_strings models);
+/* A file's name without its folder and extension, in letters, digits and underscores. */
+const char *wick_method_name_from(wick_context *ctx, const char *path);
 
 /* As its front end gives it, before any pass. */
 wick_module wick_read_module(wick_context *ctx, const char *path, wick_strings input_shapes);
-/* One functional method, which takes and gives the model's own tensors. */
-wick_module wick_import(wick_context *ctx, const char *path, wick_strings input_shapes);
+/* The joint of all methods. It is functional, and takes and gives the model's own tensors. */
+wick_method wick_import(wick_context *ctx, wick_model_files files, wick_strings input_shapes);
 
 #endif

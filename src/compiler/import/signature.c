@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/target/target.h"
 
@@ -13,20 +14,29 @@ typedef struct shaper {
   bool has_channels_last;
 } shaper;
 
+/* "x" is that port of every method, and "decode.x" of one. */
+static bool is_named(const wick_node *port, const char *name) {
+  return wick_same(name, port->attrs.name) || wick_same(name, wick_port_name(port));
+}
+
 /* NULL if there is none. */
 static const wick_port_setting *setting_for(const wick_port_option *option, const wick_node *port) {
   const wick_port_setting *found = NULL;
   WICK_EACH(setting, option->settings)
-    if (setting->port ? wick_same(setting->port, port->attrs.name) : !found || !found->port)
+    if (setting->port ? is_named(port, setting->port) : !found || !found->port)
       found = setting;
   return found;
 }
 
+/* Among the ports of that method, or of any if it is 0. */
 static size_t position_of(wick_context *ctx, const wick_port_option *option,
-                          const wick_port_setting *setting, const char *name, wick_nodes ports) {
+                          const wick_port_setting *setting, const char *name, wick_nodes ports,
+                          int method) {
   wick_text names = {ctx};
   for (size_t i = 0; i < ports.count; i++) {
-    if (wick_same(name, ports.items[i]->attrs.name))
+    if (method && ports.items[i]->attrs.method != method)
+      continue;
+    if (is_named(ports.items[i], name))
       return i;
     wick_print(&names, "%s%s", names.size ? ", " : "", ports.items[i]->attrs.name);
   }
@@ -38,7 +48,7 @@ static void require_known_ports(wick_context *ctx, const wick_port_option *optio
                                 wick_nodes ports) {
   WICK_EACH(setting, option->settings)
     if (setting->port)
-      position_of(ctx, option, setting, setting->port, ports);
+      position_of(ctx, option, setting, setting->port, ports, 0);
 }
 
 typedef bool port_test(const wick_node *port);
@@ -274,6 +284,7 @@ static wick_port_form shape_input(const shaper *s, size_t index) {
 
   wick_builder b = wick_builder_before(s->graph, old);
   wick_node *input = wick_input(&b, port.name, port.type), *x = input;
+  input->attrs.method = old->attrs.method;
   s->graph->inputs.items[index] = s->graph->inputs.items[--s->graph->inputs.count];
   input->quant = is_raw && quant.scale == 0 ? take_raw(s, &port, dtype) : quant;
   if (is_dequantized && input->quant.scale != 0)
@@ -320,7 +331,8 @@ static const char *exposed_dtype_name(const wick_node *port) {
 static void tie(const shaper *s, const wick_method *method, wick_node *output,
                 const wick_port_setting *setting) {
   wick_context *ctx = s->ctx;
-  size_t index = position_of(ctx, &s->settings->tie, setting, setting->partner, s->graph->inputs);
+  size_t index = position_of(ctx, &s->settings->tie, setting, setting->partner, s->graph->inputs,
+                             output->attrs.method);
   wick_node *input = s->graph->inputs.items[index];
   const char *from = output->attrs.name, *to = input->attrs.name, *fault = NULL;
   if (!s->graph->target->is_quantized)

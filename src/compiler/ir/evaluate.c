@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/ir/binding.h"
+#include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "simulator/kernels/floating.h"
 
@@ -23,12 +24,14 @@ struct wick_evaluator {
   const wick_nodes *outputs;
   const size_t *offsets; /* by id */
   size_t arena_size;
+  const wick_callers *callers;
 
   void **data; /* by id */
   WICK_LIST(step) steps;
   void *scratch;
   wick_tensor *results;
   bool state_is_pending;
+  int method; /* of the latest run */
 };
 
 static wick_graph *tapped_copy(wick_context *ctx, const wick_graph *graph, wick_nodes *outputs) {
@@ -154,6 +157,7 @@ wick_evaluator *wick_evaluator_new(wick_context *ctx, const wick_graph *graph) {
   wick_evaluator *e = WICK_NEW(ctx, wick_evaluator, 1);
   wick_nodes *outputs = WICK_NEW(ctx, wick_nodes, 1);
   *e = (wick_evaluator){ctx, tapped_copy(ctx, graph, outputs), outputs};
+  e->callers = wick_find_callers(ctx, e->graph);
   plan_memory(e);
   bind_steps(e, NULL);
   return e;
@@ -161,8 +165,12 @@ wick_evaluator *wick_evaluator_new(wick_context *ctx, const wick_graph *graph) {
 
 wick_evaluator *wick_evaluator_fork(wick_context *ctx, const wick_evaluator *original) {
   wick_evaluator *e = WICK_NEW(ctx, wick_evaluator, 1);
-  *e = (wick_evaluator){ctx, original->graph, original->outputs, original->offsets,
-                        original->arena_size};
+  *e = (wick_evaluator){ctx,
+                        original->graph,
+                        original->outputs,
+                        original->offsets,
+                        original->arena_size,
+                        original->callers};
   bind_steps(e, original);
   return e;
 }
@@ -206,22 +214,30 @@ static void run_control_flow(const wick_evaluator *e, const step *s) {
   wick_context_destroy(scratch);
 }
 
+static bool runs(const wick_evaluator *e, const wick_node *node) {
+  return wick_is_called(e->callers[node->id], e->method);
+}
+
 /* State changes when the next run begins, so that outputs that are views of it stay as
  * they were. */
 static void commit_state(const wick_evaluator *e) {
   WICK_EACH(s, e->steps)
-    if (WICK_IS(s->node, write_back) && WICK_IS(s->node->in[0], state))
+    if (WICK_IS(s->node, write_back) && WICK_IS(s->node->in[0], state) && runs(e, s->node))
       fill(e, s->node->in[0], e->data[s->node->id]);
 }
 
-const wick_tensor *wick_evaluate(wick_evaluator *e, const wick_tensor *inputs,
-                                 wick_observer *observer, void *user) {
+const wick_tensor *wick_evaluate_method(wick_evaluator *e, int method, const wick_tensor *inputs,
+                                        wick_observer *observer, void *user) {
   if (e->state_is_pending)
     commit_state(e);
+  e->method = method;
   for (size_t i = 0; i < e->graph->inputs.count; i++)
-    fill(e, e->graph->inputs.items[i], inputs[i].data);
+    if (runs(e, e->graph->inputs.items[i]))
+      fill(e, e->graph->inputs.items[i], inputs[i].data);
   WICK_EACH(s, e->steps) {
     const wick_node *node = s->node;
+    if (!runs(e, node))
+      continue;
     if (s->fast)
       wick_run_fast_call(s->fast, &s->binding.args, e->scratch, NULL);
     else if (s->binding.kernel)
@@ -234,9 +250,16 @@ const wick_tensor *wick_evaluate(wick_evaluator *e, const wick_tensor *inputs,
       observer(user, node->attrs.payload, e->data[node->id]);
   }
   e->state_is_pending = true;
-  for (size_t i = 0; i < e->outputs->count; i++)
-    e->results[i] = (wick_tensor){e->outputs->items[i]->type, e->data[e->outputs->items[i]->id]};
+  for (size_t i = 0; i < e->outputs->count; i++) {
+    const wick_node *output = e->outputs->items[i];
+    e->results[i] = (wick_tensor){output->type, runs(e, output) ? e->data[output->id] : NULL};
+  }
   return e->results;
+}
+
+const wick_tensor *wick_evaluate(wick_evaluator *e, const wick_tensor *inputs,
+                                 wick_observer *observer, void *user) {
+  return wick_evaluate_method(e, 0, inputs, observer, user);
 }
 
 const wick_tensor *wick_apply_to_tensor(wick_context *ctx, const wick_node *function,

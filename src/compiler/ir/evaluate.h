@@ -18,6 +18,10 @@ wick_evaluator *wick_evaluator_fork(wick_context *ctx, const wick_evaluator *ori
 /* Returns the outputs, which last until the next run. `observer` may be NULL. */
 const wick_tensor *wick_evaluate(wick_evaluator *evaluator, const wick_tensor *inputs,
                                  wick_observer *observer, void *user);
+/* The same for one method of a joint graph. The others' inputs and outputs have no data. */
+const wick_tensor *wick_evaluate_method(wick_evaluator *evaluator, int method,
+                                        const wick_tensor *inputs, wick_observer *observer,
+                                        void *user);
 /* Gives every state its initial value again. */
 void wick_evaluator_reset(wick_evaluator *evaluator);
 

@@ -34,6 +34,7 @@ typedef struct wick_attrs {
   wick_shape order, before, after;
   int64_t start, length, step, groups, index, zero_point, interpolation, border, exponent;
   int64_t tie; /* of an output: the input whose scale it shares, counting from 1, or 0 */
+  int method;  /* of a port or a write_back: see joint.h */
   double value, low, high, epsilon, scale;
   wick_window window;
   double zoom[2];

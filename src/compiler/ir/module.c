@@ -1,14 +1,7 @@
 #include "compiler/ir/module.h"
 
-#include <assert.h>
-
 wick_module wick_module_of(wick_context *ctx, wick_graph *graph, wick_signature signature) {
   wick_module module = {0};
   WICK_PUSH(ctx, &module.methods, (wick_method){"forward", graph, signature});
   return module;
-}
-
-const wick_method *wick_only_method(const wick_module *module) {
-  assert(module->methods.count == 1);
-  return module->methods.items;
 }

@@ -94,8 +94,11 @@ static void limit_states(const planner *p) {
   WICK_EACH_NODE(node, p->graph)
     if (writes_narrow_state(p, node)) {
       const wick_node *state = node->in[0];
-      wick_bound initial = wick_bound_of_tensor(&state->attrs.tensor);
-      limit(p, state, wick_bound_hull(initial, p->bounds[node->in[1]->id]));
+      wick_bound held = wick_bound_of_tensor(&state->attrs.tensor);
+      WICK_EACH(user, state->users)
+        if (WICK_IS(*user, write_back) && (*user)->in[0] == state)
+          held = wick_bound_hull(held, p->bounds[(*user)->in[1]->id]);
+      limit(p, state, held);
       limit(p, node->in[1], INT32);
     }
 }

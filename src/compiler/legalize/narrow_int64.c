@@ -60,17 +60,19 @@ static void narrow_buffer(wick_graph *graph, wick_node *buffer, wick_warning_gro
 
   wick_builder b = wick_builder_before(graph, buffer);
   wick_node *narrow = narrowed_tensor(&b, buffer), *wide = wick_cast(&b, narrow, WICK_I64);
-  wick_node *write_back = NULL;
+  wick_nodes write_backs = {0};
   WICK_EACH(user, buffer->users)
-    if (WICK_IS(*user, write_back) && (*user)->in[0] == buffer)
-      write_back = *user;
-  if (write_back) {
-    b = wick_builder_before(graph, write_back);
-    wick_write_back(&b, narrow, wick_cast(&b, write_back->in[1], WICK_I32));
+    if (WICK_IS(*user, write_back) && (*user)->in[0] == buffer &&
+        !(write_backs.count && write_backs.items[write_backs.count - 1] == *user))
+      WICK_PUSH(graph->ctx, &write_backs, *user);
+  WICK_EACH(old, write_backs) {
+    b = wick_builder_before(graph, *old);
+    wick_node *value = wick_cast(&b, (*old)->in[1], WICK_I32);
+    wick_write_back(&b, narrow, value)->attrs.method = (*old)->attrs.method;
   }
   wick_replace(graph, buffer, wide);
-  if (write_back)
-    wick_erase(graph, write_back);
+  WICK_EACH(old, write_backs)
+    wick_erase(graph, *old);
 }
 
 /* `x` as int32, if that takes no new cast. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "compiler/ir/joint.h"
 #include "compiler/ir/quant.h"
 #include "compiler/lower/lower.h"
 
@@ -22,10 +23,17 @@ typedef struct partitioner {
   const bool *is_integer;
   size_t *turns; /* by id; the remainder by UNITS says whose */
   hosted *values;
+  const wick_callers *callers;
+  int method;
+  size_t first_number;
   size_t latest_npu_turn, earliest_npu_turn; /* so far, and from here on */
   wick_partitioning result;
   const wick_target *target; /* of the partition at hand */
 } partitioner;
+
+static bool is_called(const partitioner *p, const wick_node *node) {
+  return wick_is_called(p->callers[node->id], p->method);
+}
 
 static wick_quant held_quant(const wick_node *node) {
   return node->integer_io ? wick_exposed_quant(node) : node->quant;
@@ -122,12 +130,12 @@ static void lower_members(const partitioner *p, draft *d, wick_nodes members) {
     wick_lower_node(l, node);
     bool is_exported = false;
     WICK_EACH(user, node->users)
-      if (WICK_IS(*user, output) && (*user)->integer_io) {
+      if (WICK_IS(*user, output) && (*user)->integer_io && is_called(p, *user)) {
         l->tensors[(*user)->id] =
             convert_port(l, (wick_lowered){l->tensors[node->id], node->quant}, held_quant(*user));
         WICK_PUSH(l->ctx, &d->exports, *user);
       } else {
-        is_exported |= p->turns[(*user)->id] != p->turns[node->id];
+        is_exported |= is_called(p, *user) && p->turns[(*user)->id] != p->turns[node->id];
       }
     if (is_exported)
       WICK_PUSH(l->ctx, &d->exports, node);
@@ -173,11 +181,12 @@ static wick_node *call_partition(partitioner *p, const draft *d) {
   wick_tosa_prune(tosa);
 
   p->b.origin = NULL;
-  wick_attrs attrs = {wick_format(p->b.ctx, "partition_%zu", p->result.partitions.count)};
+  wick_attrs attrs = {
+      wick_format(p->b.ctx, "partition_%zu", p->first_number + p->result.partitions.count)};
   wick_node *delegate =
       wick_build(&p->b, &wick_op_delegate, operands.items, (int)operands.count, &attrs);
   WICK_PUSH(p->b.ctx, &p->result.partitions,
-            (wick_partition){tosa, d->l.tensors, delegate, arguments, p->target});
+            (wick_partition){tosa, d->l.tensors, delegate, arguments, p->target, p->method});
   return delegate;
 }
 
@@ -238,17 +247,26 @@ static size_t first_turn(partitioner *p, const wick_node *node) {
   return turn;
 }
 
-wick_partitioning wick_partition_graph(wick_context *ctx, const wick_graph *graph) {
-  partitioner p = {graph, wick_builder_at_end(wick_graph_new(ctx)),
-                   wick_find_integer_values(ctx, graph), WICK_NEW(ctx, size_t, graph->id_limit),
-                   WICK_NEW(ctx, hosted, graph->id_limit)};
+wick_partitioning wick_partition_graph(wick_context *ctx, const wick_graph *graph, int method,
+                                       size_t first_number) {
+  partitioner p = {graph,
+                   wick_builder_at_end(wick_graph_new(ctx)),
+                   wick_find_integer_values(ctx, graph),
+                   WICK_NEW(ctx, size_t, graph->id_limit),
+                   WICK_NEW(ctx, hosted, graph->id_limit),
+                   wick_find_callers(ctx, graph),
+                   method,
+                   first_number};
   p.result.host = p.b.graph;
   p.result.host->target = graph->target;
   WICK_EACH(input, graph->inputs)
-    run_on_cpu(&p, *input);
+    if (is_called(&p, *input))
+      run_on_cpu(&p, *input);
 
   WICK_LIST(wick_nodes) turns = {0};
   WICK_EACH_NODE(node, graph) {
+    if (!is_called(&p, node))
+      continue;
     size_t turn = p.turns[node->id] = first_turn(&p, node);
     while (turns.count <= turn)
       WICK_PUSH(ctx, &turns, (wick_nodes){0});
@@ -264,9 +282,10 @@ wick_partitioning wick_partition_graph(wick_context *ctx, const wick_graph *grap
                        turn % UNITS == BESIDE ? graph->target->beside : graph->target);
 
   WICK_EACH_NODE(node, graph)
-    if (WICK_IS(node, write_back))
+    if (WICK_IS(node, write_back) && is_called(&p, node))
       run_on_cpu(&p, node);
   WICK_EACH(output, graph->outputs)
-    run_on_cpu(&p, *output);
+    if (is_called(&p, *output))
+      run_on_cpu(&p, *output);
   return p.result;
 }

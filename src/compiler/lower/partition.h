@@ -12,6 +12,7 @@ typedef struct wick_partition {
   wick_node *delegate;              /* in the host graph */
   wick_nodes arguments;             /* the node behind each input of `tosa` */
   const struct wick_target *target; /* the graph's, or the one beside that */
+  int method;                       /* of a joint graph */
 } wick_partition;
 
 typedef struct wick_partitioning {
@@ -20,8 +21,9 @@ typedef struct wick_partitioning {
 } wick_partitioning;
 
 /* Makes as few partitions as the fallbacks and repairs allow. Their delegates have no payloads
- * yet. The graph stays as it is. */
-wick_partitioning wick_partition_graph(wick_context *ctx, const wick_graph *graph);
+ * yet, and are numbered from `first_number`. The graph stays as it is. */
+wick_partitioning wick_partition_graph(wick_context *ctx, const wick_graph *graph, int method,
+                                       size_t first_number);
 
 /* By id: whether the host holds that float value as its integers. */
 const bool *wick_find_integer_values(wick_context *ctx, const wick_graph *graph);

@@ -139,6 +139,7 @@ static void rebuild(chooser *c, const wick_node *node) {
       !wick_orders_agree(node->type.shape, order, c->values[node->id].wanted)) {
     order = c->values[node->id].wanted;
     attrs.tensor = wick_tensor_permute(c->b.ctx, attrs.tensor, order);
+    attrs.order = attrs.order.rank ? wick_permuted(attrs.order, order) : order;
   }
   wick_node **operands = WICK_NEW(c->b.ctx, wick_node *, (size_t)node->in_count);
   for (int i = 0; i < node->in_count; i++) {

@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
 #include "simulator/kernels/floating.h"
@@ -217,9 +218,17 @@ typedef struct collector {
   const wick_statistics *wanted;
   wick_samples samples;
   uint64_t ***histograms; /* by thread, then id */
+  const wick_callers *callers;
   size_t sample;
   int thread;
 } collector;
+
+size_t wick_count_calls(const wick_sample *samples, size_t count, wick_callers callers) {
+  size_t calls = 0;
+  for (size_t i = 0; i < count; i++)
+    calls += wick_is_called(callers, samples[i].method);
+  return calls;
+}
 
 static void copy_patch(const wick_node *conv, const float *image, int64_t pixel, float *row) {
   const wick_window *w = &conv->attrs.window;
@@ -238,9 +247,11 @@ static void copy_patch(const wick_node *conv, const float *image, int64_t pixel,
 /* One from each of as many equal runs of pixels as the sample has rows. */
 static void copy_patches(const collector *s, const wick_node *conv, const float *image) {
   wick_patches patches = s->wanted->patches[conv->id];
-  size_t each = patches.count / s->samples.count;
+  wick_callers callers = s->callers[conv->id];
+  size_t each = patches.count / wick_count_calls(s->samples.items, s->samples.count, callers);
+  size_t earlier = wick_count_calls(s->samples.items, s->sample, callers);
   size_t pixels = (size_t)wick_elements_between(conv->type.shape, 0, 3);
-  for (size_t i = 0, row = s->sample * each; i < each; i++, row++) {
+  for (size_t i = 0, row = earlier * each; i < each; i++, row++) {
     size_t first = i * pixels / each, length = (i + 1) * pixels / each - first;
     size_t pixel = first + ((row + conv->id) * 2654435761U >> 8) % length;
     copy_patch(conv, image, (int64_t)pixel, patches.rows + row * patches.width);
@@ -256,7 +267,8 @@ static void watch_details(void *user, const wick_node *node, const void *data) {
                        WICK_BINS / (range.high - range.low), histogram, WICK_BINS);
   }
   WICK_EACH(reader, node->users)
-    if (s->wanted->patches && s->wanted->patches[(*reader)->id].rows)
+    if (s->wanted->patches && s->wanted->patches[(*reader)->id].rows &&
+        wick_is_called(s->callers[(*reader)->id], s->samples.items[s->sample].method))
       copy_patches(s, *reader, data);
 }
 
@@ -271,7 +283,8 @@ void wick_collect_statistics(wick_context *ctx, const wick_graph *graph, wick_wo
                              wick_samples samples, const wick_statistics *wanted) {
   size_t threads = (size_t)wick_worker_count(workers);
   wick_context *scratch = wick_context_child(ctx);
-  collector s = {wanted, samples, WICK_NEW(scratch, uint64_t **, threads)};
+  collector s = {wanted, samples, WICK_NEW(scratch, uint64_t **, threads),
+                 wick_find_callers(scratch, graph)};
   for (size_t t = 0; t < threads; t++) {
     s.histograms[t] = WICK_NEW(scratch, uint64_t *, graph->id_limit);
     for (size_t id = 0; wanted->histograms && id < graph->id_limit; id++)

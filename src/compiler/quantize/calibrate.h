@@ -2,6 +2,7 @@
 #ifndef WICK_QUANTIZE_CALIBRATE_H
 #define WICK_QUANTIZE_CALIBRATE_H
 
+#include "compiler/ir/joint.h"
 #include "compiler/quantize/equalize.h"
 #include "compiler/quantize/weights.h"
 #include "compiler/quantize/workers.h"
@@ -18,8 +19,11 @@ enum { WICK_BINS = 512 };
 typedef struct wick_statistics {
   const wick_range *ranges; /* that the histograms cover */
   uint64_t **histograms;
-  wick_patches *patches; /* `count` is a multiple of the number of samples */
+  wick_patches *patches; /* `count` is a multiple of the number of samples that run it */
 } wick_statistics;
+
+/* How many of the samples run a node that has those callers. */
+size_t wick_count_calls(const wick_sample *samples, size_t count, wick_callers callers);
 
 void wick_collect_statistics(wick_context *ctx, const wick_graph *graph, wick_workers *workers,
                              wick_samples samples, const wick_statistics *wanted);

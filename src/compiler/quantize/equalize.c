@@ -7,7 +7,7 @@
 
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
-#include "compiler/quantize/choices.h"
+#include "compiler/quantize/twins.h"
 
 enum { STEPS_PER_OCTAVE = 4, MOST_OCTAVES = 24 };
 
@@ -56,6 +56,12 @@ static bool *join_values(wick_context *ctx, const wick_graph *graph, size_t *par
         parents[find_root(parents, x->id)] = find_root(parents, node->id);
     }
   }
+  const wick_node **twins = wick_find_twins(ctx, graph);
+  WICK_EACH_NODE(node, graph)
+    if (twins[node->id]) {
+      parents[find_root(parents, node->id)] = find_root(parents, twins[node->id]->id);
+      parents[find_root(parents, node->in[0]->id)] = find_root(parents, twins[node->id]->in[0]->id);
+    }
   return is_fixed;
 }
 

@@ -6,6 +6,7 @@
 #include "compiler/policy/policy.h"
 #include "compiler/quantize/covariance.h"
 #include "compiler/quantize/given.h"
+#include "compiler/quantize/twins.h"
 #include "compiler/quantize/vocabulary.h"
 
 /* Layers that share weights, as the steps of a recurrence do, must round them alike, to
@@ -78,13 +79,15 @@ static bool *keep_lattices(wick_context *ctx, const wick_fit *fit, wick_samples 
 
 static wick_statistics want_statistics(wick_context *ctx, const wick_fit *fit,
                                        wick_techniques techniques, const bool *is_whole,
-                                       size_t samples) {
+                                       wick_samples picked) {
   size_t count = fit->graph->id_limit;
+  const wick_callers *callers = wick_find_callers(ctx, fit->graph);
   wick_range *ranges = WICK_NEW(ctx, wick_range, count);
   wick_statistics wanted = {ranges, WICK_NEW(ctx, uint64_t *, count),
                             WICK_NEW(ctx, wick_patches, count)};
   WICK_EACH_NODE(node, fit->graph) {
     const wick_choice *choice = &fit->choices[node->id];
+    size_t samples = wick_count_calls(picked.items, picked.count, callers[node->id]);
     ranges[node->id] = choice->range;
     if (techniques.clip && node->type.dtype == WICK_F32 && choice->bits <= 8 &&
         !is_whole[node->id] && !wick_follows_user(node) &&
@@ -94,7 +97,7 @@ static wick_statistics want_statistics(wick_context *ctx, const wick_fit *fit,
     if (techniques.suit_transformer && wick_mixes_one_pixel(node))
       continue;
     if (techniques.correct_bias && wick_needs_weights(node) && !shares_weights(node) &&
-        !WICK_IS(node->in[0], constant))
+        !WICK_IS(node->in[0], constant) && !fit->twins[node->id] && samples > 0)
       wanted.patches[node->id] =
           new_patches(ctx, node, samples, compensates(node, techniques, choice->format));
   }
@@ -234,6 +237,7 @@ wick_fit *wick_fit_graph(wick_context *ctx, const wick_calibration *calibration,
     fit->gains = wick_choose_gains(ctx, calibration->regions, extremes, calibration->sample_count);
     fit->factors = wick_equalize(fit->graph, calibration->regions, fit->gains, extremes);
   }
+  fit->twins = wick_find_twins(ctx, fit->graph);
   choose(settings, fit, techniques, extremes, calibration->sample_count);
   bool *is_whole = find_unclipped(scratch, fit->graph);
   const bool *is_exact = keep_lattices(scratch, fit, calibration->picked);
@@ -241,7 +245,7 @@ wick_fit *wick_fit_graph(wick_context *ctx, const wick_calibration *calibration,
     is_whole[id] |= is_exact[id];
   if (techniques.clip || techniques.correct_bias) {
     wick_statistics wanted =
-        want_statistics(scratch, fit, techniques, is_whole, calibration->picked.count);
+        want_statistics(scratch, fit, techniques, is_whole, calibration->picked);
     wick_workers *workers = techniques.equalize && fit->gain_count
                                 ? wick_workers_new(scratch, fit->graph, calibration->pool)
                                 : calibration->workers;
@@ -259,11 +263,13 @@ wick_fit *wick_fit_graph(wick_context *ctx, const wick_calibration *calibration,
 
 const wick_weights *wick_weights_for(const wick_fit *fit, const wick_node *conv,
                                      wick_weight_format format) {
-  const wick_weights **stored = &fit->weights[conv->id][format.step];
+  const wick_node *twin = fit->twins[conv->id];
+  size_t id = twin && fit->choices[twin->id].format.bits == format.bits ? twin->id : conv->id;
+  const wick_weights **stored = &fit->weights[id][format.step];
   if (!*stored && format.bits == 8 && format.step == 0)
     *stored = wick_given_weights(fit->ctx, conv);
   if (!*stored || !((*stored)->filters || wick_weights_fit(conv, *stored)))
-    *stored = wick_quantize_weights(fit->ctx, conv, format, fit->moments[conv->id]);
+    *stored = wick_quantize_weights(fit->ctx, conv, format, fit->moments[id]);
   return *stored;
 }
 
@@ -280,6 +286,7 @@ wick_choice *wick_all_wide(wick_context *ctx, const wick_fit *fit) {
 
 wick_graph *wick_apply_choices(wick_context *ctx, const wick_fit *fit, const wick_choice *choices) {
   wick_graph *graph = wick_clone(ctx, fit->graph, NULL);
+  choices = wick_agree_on_choices(ctx, fit->graph, fit->twins, choices);
   wick_choose_scales(graph, choices);
   WICK_EACH_NODE(node, graph)
     if (wick_needs_weights(node))

@@ -16,6 +16,7 @@ typedef struct wick_fit {
   wick_choice *choices;
   wick_moments *moments;
   const wick_weights *(*weights)[WICK_WEIGHT_STEPS]; /* those that have been needed so far */
+  const wick_node **twins;                           /* as from wick_find_twins() */
 } wick_fit;
 
 typedef struct wick_techniques {

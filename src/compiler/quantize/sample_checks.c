@@ -28,16 +28,36 @@ static int by_reach(const void *a, const void *b) {
   return (x > y) - (x < y);
 }
 
-/* `ranges` are by sample. An additive mask has nothing above 0, and is meant to reach far. */
-static bool check_ranges(wick_context *ctx, const wick_node *input, wick_range *ranges,
+/* What the samples that have an input give it. */
+typedef struct sightings {
+  WICK_LIST(wick_range) ranges;
+  WICK_LIST(size_t) samples;
+  const void *first;
+  bool varies;
+} sightings;
+
+static void see(wick_context *ctx, sightings *s, const wick_tensor *x, size_t sample) {
+  if (!s->first)
+    s->first = wick_duplicate(ctx, x->data, wick_type_bytes(x->type));
+  s->varies |= memcmp(x->data, s->first, wick_type_bytes(x->type)) != 0;
+  WICK_PUSH(ctx, &s->samples, sample);
+  if (x->type.dtype == WICK_F32)
+    WICK_PUSH(ctx, &s->ranges, wick_extremes_of(x).finite);
+}
+
+/* An additive mask has nothing above 0, and is meant to reach far. */
+static bool check_ranges(wick_context *ctx, const wick_node *input, const sightings *seen,
                          const wick_sample_source *source, bool *sets_range) {
-  size_t count = wick_count_samples(source, WICK_ALL_SAMPLES), lowest = 0, highest = 0;
+  wick_range *ranges = seen->ranges.items;
+  size_t count = seen->ranges.count, lowest = 0, highest = 0;
   for (size_t i = 0; i < count; i++) {
     lowest = ranges[i].low < ranges[lowest].low ? i : lowest;
     highest = ranges[i].high > ranges[highest].high ? i : highest;
   }
-  sets_range[lowest] = sets_range[highest] = true;
   wick_range all = {ranges[lowest].low, ranges[highest].high};
+  lowest = seen->samples.items[lowest];
+  highest = seen->samples.items[highest];
+  sets_range[lowest] = sets_range[highest] = true;
   qsort(ranges, count, sizeof *ranges, by_reach);
   float usual = reach_of(ranges[(count - 1) * 9 / 10]);
   if (count < WICK_TAIL || !(usual > 0) || reach_of(all) < WICK_OUTLIER_INPUT * usual ||
@@ -55,20 +75,15 @@ wick_input_findings wick_check_inputs(wick_context *ctx, const wick_graph *graph
                                       const wick_sample_source *source) {
   wick_context *scratch = wick_context_child(ctx);
   size_t count = wick_count_samples(source, WICK_ALL_SAMPLES), inputs = graph->inputs.count;
-  wick_range *ranges = WICK_NEW(scratch, wick_range, inputs * count);
-  bool *varies = WICK_NEW(scratch, bool, inputs), *sets_range = WICK_NEW(ctx, bool, count);
-  wick_samples first = {0};
-  wick_read_sample(scratch, source, WICK_ALL_SAMPLES, 0, &first);
+  sightings *seen = WICK_NEW(scratch, sightings, inputs);
+  bool *sets_range = WICK_NEW(ctx, bool, count);
   for (size_t s = 0; s < count; s++) {
     wick_context *step = wick_context_child(scratch);
     wick_samples one = {0};
     wick_read_sample(step, source, WICK_ALL_SAMPLES, s, &one);
-    for (size_t i = 0; i < inputs; i++) {
-      const wick_tensor *x = &one.items[0].tensors[i];
-      varies[i] |= memcmp(x->data, first.items[0].tensors[i].data, wick_type_bytes(x->type)) != 0;
-      if (x->type.dtype == WICK_F32)
-        ranges[i * count + s] = wick_extremes_of(x).finite;
-    }
+    for (size_t i = 0; i < inputs; i++)
+      if (graph->inputs.items[i]->attrs.method == one.items[0].method)
+        see(scratch, &seen[i], &one.items[0].tensors[i], s);
     wick_context_destroy(step);
   }
   wick_input_findings found = {sets_range};
@@ -76,13 +91,13 @@ wick_input_findings wick_check_inputs(wick_context *ctx, const wick_graph *graph
     const wick_node *input = graph->inputs.items[i];
     if (!input->users.count || wick_size(input) == 0)
       continue;
-    if (!varies[i] && count > 1)
+    if (!seen[i].varies && seen[i].samples.count > 1)
       wick_tell(ctx, WICK_WARNING,
                 "input '%s' is the same in all %zu calibration samples, so the ranges and the "
                 "accuracy hold for that value alone; calibrate on values that it takes in use",
-                input->attrs.name, count);
+                input->attrs.name, seen[i].samples.count);
     else if (input->type.dtype == WICK_F32)
-      found.has_outlier |= check_ranges(scratch, input, ranges + i * count, source, sets_range);
+      found.has_outlier |= check_ranges(scratch, input, &seen[i], source, sets_range);
   }
   wick_context_destroy(scratch);
   return found;

@@ -7,7 +7,7 @@
 #include "formats/data/dataset.h"
 
 typedef struct wick_data_settings {
-  const char *path; /* NULL if there is none */
+  wick_strings pieces; /* as wick_open_script() takes them */
   wick_image_options images;
 } wick_data_settings;
 
@@ -19,8 +19,8 @@ typedef WICK_LIST(wick_sample) wick_samples;
 typedef enum wick_split { WICK_ALL_SAMPLES, WICK_FITTED_SAMPLES, WICK_HELD_OUT_SAMPLES } wick_split;
 
 /* The data is for the model as it was exported; an input with a folded mean may be raw bytes
- * instead. NULL if there is none, or the target has no use for it. Borrows the module. */
-wick_sample_source *wick_open_samples(wick_context *ctx, const wick_module *module,
+ * instead. NULL if there is none, or the target has no use for it. Borrows the method. */
+wick_sample_source *wick_open_samples(wick_context *ctx, const wick_method *joint,
                                       const wick_data_settings *settings);
 
 /* Sets one sample in `one_in` apart from those to be fitted to, but none that `is_kept`, by its
@@ -29,17 +29,23 @@ void wick_hold_out(wick_context *ctx, wick_sample_source *source, size_t one_in,
                    const bool *is_kept);
 
 size_t wick_count_samples(const wick_sample_source *source, wick_split split);
+/* Of the method that has the fewest. */
+size_t wick_fewest_calls(const wick_sample_source *source, wick_split split);
 /* Appends number `index` of the split. */
 void wick_read_sample(wick_context *ctx, const wick_sample_source *source, wick_split split,
                       size_t index, wick_samples *samples);
 /* As many of `all` as `work` multiplications can evaluate, within fixed bounds. */
 size_t wick_affordable_samples(const wick_graph *graph, size_t all, double work);
-/* That many, spread evenly over the split, or its first if the graph has state. */
+/* That many, spread evenly over the split, or its first if the graph has state. Each method has its
+ * share, and at least one. */
 wick_samples wick_pick_samples(wick_context *ctx, const wick_sample_source *source,
                                wick_split split, double work);
 
-/* A sample of such data, as the inputs of the method's graph. */
-const wick_tensor *wick_graph_inputs(wick_context *ctx, const wick_method *method,
+/* How many of the first samples it takes to call each method that any of them calls. */
+size_t wick_samples_to_call_all(wick_samples samples);
+
+/* A sample of such data for one method, as the inputs of the joint graph. */
+const wick_tensor *wick_graph_inputs(wick_context *ctx, const wick_method *joint, int method,
                                      const wick_tensor *sample);
 
 bool wick_has_state(const wick_graph *graph);

@@ -19,7 +19,8 @@ typedef struct assessor {
 
 static void run_program(void *argument) {
   assessor *a = argument;
-  a->trial = wick_load_trial(a->scratch, a->program, a->tester.pool);
+  a->trial =
+      wick_load_trial(a->scratch, a->graph, a->program, &(wick_engine_options){a->tester.pool});
   a->accuracy = wick_measure_trial(a->ctx, a->trial, &a->quantized->tests);
 }
 
@@ -130,7 +131,7 @@ void wick_assess(wick_context *ctx, wick_quantized *quantized, wick_bytes progra
     return;
   wick_context *scratch = wick_context_child(ctx);
   assessor a = {ctx,       scratch,
-                quantized, wick_only_method(&quantized->module)->graph,
+                quantized, quantized->joint.graph,
                 program,   {backend, wick_pool_create(scratch, settings->threads)}};
   measure(&a);
   quantized->accuracy = truer_accuracy(&a);

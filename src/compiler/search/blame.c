@@ -115,9 +115,10 @@ void wick_find_noise(wick_context *ctx, wick_pool *pool, const wick_graph *quant
   wick_context *scratch = wick_context_child(ctx);
   double affordable = work / wick_work_per_sample(quantized) / (double)(sources.count + 1);
   wick_test_set from_start = *set;
-  from_start.warm_up = 0;
+  from_start.warms_up = false;
+  double fewest = (double)wick_samples_to_call_all(set->samples);
   probing q = {quantized, &from_start,
-               (size_t)fmin(fmax(affordable, 1), (double)set->samples.count), sources};
+               (size_t)fmin(fmax(affordable, fewest), (double)set->samples.count), sources};
   wick_run_jobs(wick_workers_new(scratch, quantized, pool), sources.count, try_source, &q);
   wick_context_destroy(scratch);
 }

@@ -144,6 +144,8 @@ static int in_graph_order(const void *a, const void *b) {
 
 void wick_read_meter(wick_context *ctx, const wick_layer_meter *meter, wick_accuracy *accuracy) {
   for (const layer_sums *g = meter->sums; g < meter->sums + meter->layers.list.count; g++) {
+    if (g->elements == 0 && wick_size(g->layer->last) > 0)
+      continue; /* its method was not called */
     double *each = WICK_NEW(meter->ctx, double, g->channels);
     double signal = 0, noise = 0;
     size_t live = 0;

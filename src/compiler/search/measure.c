@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/target/cost.h"
-#include "simulator/program/engine.h"
 
 typedef struct expectation {
   wick_samples samples;
@@ -18,8 +18,9 @@ static void expect_sample(void *user, const wick_worker *worker, size_t index) {
   const wick_tensor *outputs =
       wick_evaluate_sample(worker->evaluator, &e->samples.items[index], NULL, NULL);
   for (size_t i = 0; i < e->outputs; i++)
-    memcpy(e->expected[index * e->outputs + i].data, outputs[i].data,
-           wick_type_bytes(outputs[i].type));
+    if (outputs[i].data)
+      memcpy(e->expected[index * e->outputs + i].data, outputs[i].data,
+             wick_type_bytes(outputs[i].type));
 }
 
 wick_test_set wick_make_test_set(wick_context *ctx, const wick_graph *imported,
@@ -29,17 +30,22 @@ wick_test_set wick_make_test_set(wick_context *ctx, const wick_graph *imported,
   size_t outputs = imported->outputs.count;
   wick_tensor *expected = WICK_NEW(ctx, wick_tensor, samples.count * outputs);
   for (size_t i = 0; i < samples.count * outputs; i++) {
-    wick_type type = imported->outputs.items[i % outputs]->type;
-    expected[i] = wick_tensor_new(ctx, type.dtype, type.shape);
+    const wick_node *output = imported->outputs.items[i % outputs];
+    if (output->attrs.method == samples.items[i / outputs].method)
+      expected[i] = wick_tensor_new(ctx, output->type.dtype, output->type.shape);
   }
   wick_run_sample_jobs(workers, samples.count, expect_sample,
                        &(expectation){samples, outputs, expected});
-  wick_context_destroy(scratch);
   wick_parts *parts = WICK_NEW(ctx, wick_parts, outputs);
-  for (size_t i = 0; i < outputs; i++)
-    parts[i] =
-        wick_find_parts(ctx, imported->outputs.items[i], expected + i, samples.count, outputs);
-  return (wick_test_set){samples, 0, outputs, expected, parts};
+  for (size_t i = 0; i < outputs; i++) {
+    WICK_LIST(wick_tensor) values = {0};
+    for (size_t s = 0; s < samples.count; s++)
+      if (expected[s * outputs + i].data)
+        WICK_PUSH(scratch, &values, expected[s * outputs + i]);
+    parts[i] = wick_find_parts(ctx, imported->outputs.items[i], values.items, values.count, 1);
+  }
+  wick_context_destroy(scratch);
+  return (wick_test_set){samples, false, outputs, expected, parts};
 }
 
 wick_judge **wick_start_judging(wick_context *ctx, const wick_test_set *set) {
@@ -49,33 +55,15 @@ wick_judge **wick_start_judging(wick_context *ctx, const wick_test_set *set) {
   return judges;
 }
 
+static bool is_judged(const wick_test_set *set, size_t sample) {
+  return !set->warms_up || set->samples.items[sample].is_held_out;
+}
+
 void wick_judge_outputs(wick_judge **judges, const wick_test_set *set, size_t sample,
                         const wick_tensor *actual) {
-  for (size_t i = 0; i < set->outputs && sample >= set->warm_up; i++)
-    wick_judge_sample(judges[i], &set->expected[sample * set->outputs + i], &actual[i]);
-}
-
-struct wick_trial {
-  wick_engine *engine;
-  wick_port_forms inputs, outputs;
-};
-
-/* The graph has the program's layout, and holds its preprocessing. */
-static wick_port_forms as_in_graph(wick_context *ctx, wick_port_forms ports) {
-  wick_port_forms plain = {0};
-  WICK_EACH(port, ports)
-    WICK_PUSH(ctx, &plain,
-              (wick_port_form){port->name, port->type, port->exported_dtype, .scale = port->scale,
-                               .zero_point = port->zero_point});
-  return plain;
-}
-
-wick_trial *wick_load_trial(wick_context *ctx, wick_bytes program, wick_pool *pool) {
-  const wick_contents *contents = wick_read_contents(ctx, "the quantized model", program, NULL);
-  wick_trial trial = {wick_engine_load(ctx, contents, &(wick_engine_options){.pool = pool}),
-                      as_in_graph(ctx, contents->metadata.inputs),
-                      as_in_graph(ctx, contents->metadata.outputs)};
-  return wick_duplicate(ctx, &trial, sizeof trial);
+  for (size_t i = 0; i < set->outputs && is_judged(set, sample); i++)
+    if (actual[i].data)
+      wick_judge_sample(judges[i], &set->expected[sample * set->outputs + i], &actual[i]);
 }
 
 wick_trial *wick_start_trial(wick_context *ctx, const wick_tester *tester,
@@ -87,36 +75,25 @@ wick_trial *wick_start_trial(wick_context *ctx, const wick_tester *tester,
     wick_output(&b, "tap", copies[(*tap)->id]);
 
   wick_backend to_tosa = {tester->backend->target, &wick_container_pte};
-  wick_module module = wick_module_of(ctx, graph, (wick_signature){0});
-  wick_assembly assembly =
-      wick_assemble(ctx, &module, &to_tosa, (wick_assembly_settings){.is_trial = true});
+  wick_assembly assembly = wick_assemble(ctx, &(wick_method){"forward", graph}, &to_tosa,
+                                         (wick_assembly_settings){.is_trial = true});
   wick_compile_spec spec = {to_tosa.target->name};
   wick_bytes program =
       to_tosa.container->write(ctx, &assembly.host, &spec, (wick_bytes){0}).program;
-  return wick_load_trial(ctx, program, tester->pool);
-}
-
-const wick_tensor *wick_run_trial(wick_context *ctx, wick_trial *t, const wick_sample *sample) {
-  if (sample->starts_sequence)
-    wick_engine_reset(t->engine);
-  const wick_tensor *held = wick_engine_run(
-      t->engine, wick_convert_inputs(ctx, t->inputs, sample->tensors, &(bool){false}));
-  wick_tensor *outputs = WICK_NEW(ctx, wick_tensor, t->outputs.count);
-  for (size_t i = 0; i < t->outputs.count; i++)
-    outputs[i] = wick_port_to_exported(ctx, &t->outputs.items[i], held[i]);
-  return outputs;
+  return wick_load_trial(ctx, graph, program, &(wick_engine_options){tester->pool});
 }
 
 wick_accuracy wick_measure_trial(wick_context *ctx, wick_trial *trial, const wick_test_set *set) {
   wick_judge **judges = wick_start_judging(ctx, set);
+  size_t judged = 0;
   for (size_t s = 0; s < set->samples.count; s++) {
+    judged += is_judged(set, s);
     wick_context *step = wick_context_child(ctx);
     wick_judge_outputs(judges, set, s, wick_run_trial(step, trial, &set->samples.items[s]));
     wick_context_destroy(step);
   }
   wick_figure *figures = WICK_NEW(ctx, wick_figure, set->outputs);
-  wick_accuracy accuracy = {set->samples.count - set->warm_up, .outputs = figures, .sqnr = INFINITY,
-                            .assured_sqnr = INFINITY};
+  wick_accuracy accuracy = {judged, .outputs = figures, .sqnr = INFINITY, .assured_sqnr = INFINITY};
   for (size_t i = 0; i < set->outputs; i++) {
     figures[i] = wick_read_figure(ctx, judges[i]);
     accuracy.sqnr = fmin(accuracy.sqnr, figures[i].sqnr);
@@ -139,9 +116,9 @@ wick_price wick_price_graph(wick_context *ctx, const wick_backend *backend,
                             const wick_graph *quantized) {
   wick_price price = {.by_node = WICK_NEW(ctx, double, quantized->id_limit)};
   wick_context *scratch = wick_context_child(ctx);
-  wick_module module = wick_module_of(scratch, (wick_graph *)quantized, (wick_signature){0});
   wick_assembly assembly =
-      wick_assemble(scratch, &module, backend, (wick_assembly_settings){.is_trial = true});
+      wick_assemble(scratch, &(wick_method){"forward", (wick_graph *)quantized}, backend,
+                    (wick_assembly_settings){.is_trial = true});
   for (size_t i = 0; i < assembly.partitions.count; i++)
     WICK_EACH(operation, assembly.binaries[i].cost.operations)
       if (operation->tag)
@@ -150,9 +127,11 @@ wick_price wick_price_graph(wick_context *ctx, const wick_backend *backend,
   price.cycles = (double)total.cycles;
   price.vela_cycles = (double)total.vela_cycles;
   price.sram_bytes = total.sram_bytes;
-  wick_step_costs steps = wick_time_host(scratch, wick_only_method(&assembly.host)->graph, false);
-  WICK_EACH(step, steps)
-    price.cpu_cycles += (double)step->cycles;
+  WICK_EACH(method, assembly.host.methods) {
+    wick_step_costs steps = wick_time_host(scratch, method->graph, false);
+    WICK_EACH(step, steps)
+      price.cpu_cycles += (double)step->cycles;
+  }
   /* Without an NPU, the kernels take its part in a search. */
   for (size_t i = 0; wick_is_cortex_m(backend->target) && i < assembly.partitions.count; i++) {
     price.cycles += (double)assembly.binaries[i].cost.cycles;

@@ -3,15 +3,16 @@
 #define WICK_SEARCH_MEASURE_H
 
 #include "compiler/assemble/assemble.h"
+#include "compiler/assemble/trial.h"
 #include "compiler/quantize/fit.h"
 #include "compiler/search/accuracy.h"
 
 /* Samples, with what the model as it was imported gives for them. */
 typedef struct wick_test_set {
   wick_samples samples;
-  size_t warm_up; /* the first ones only bring the state to where the others find it */
+  bool warms_up; /* those that are not held out only bring the state to where the others find it */
   size_t outputs;
-  const wick_tensor *expected; /* [sample][output] */
+  const wick_tensor *expected; /* [sample][output]; without data if it is another method's */
   wick_parts *parts;           /* by output */
 } wick_test_set;
 
@@ -31,13 +32,8 @@ typedef struct wick_tester {
 } wick_tester;
 
 /* A quantized graph as a program whose delegates are TOSA. The `taps` become further outputs. */
-typedef struct wick_trial wick_trial;
 wick_trial *wick_start_trial(wick_context *ctx, const wick_tester *tester,
                              const wick_graph *quantized, wick_nodes taps);
-/* The same for a finished program. */
-wick_trial *wick_load_trial(wick_context *ctx, wick_bytes program, wick_pool *pool);
-/* Takes and returns the graph's own real numbers. */
-const wick_tensor *wick_run_trial(wick_context *ctx, wick_trial *trial, const wick_sample *sample);
 
 /* Both leave `layers` empty. */
 wick_accuracy wick_measure_trial(wick_context *ctx, wick_trial *trial, const wick_test_set *set);

@@ -37,7 +37,7 @@ static wick_codegen_input excerpt(wick_context *ctx, const wick_graph *graph, tr
     next = is_activation ? wick_only_user(next) : NULL;
   }
   wick_output(&b, "y", x);
-  return wick_prepare_partition(ctx, wick_partition_graph(ctx, b.graph).partitions.items);
+  return wick_prepare_partition(ctx, wick_partition_graph(ctx, b.graph, 0, 0).partitions.items);
 }
 
 /* A convolution's runs should just fill the NPU's eight lanes, as longer ones multiply by more
@@ -113,7 +113,7 @@ void wick_choose_packing(wick_context *ctx, const wick_backend *backend, wick_gr
 
 typedef struct fitting {
   wick_context *ctx;
-  const wick_module *module;
+  const wick_method *joint;
   const wick_backend *backend;
   wick_assembly_settings settings;
   double cycles;
@@ -121,7 +121,7 @@ typedef struct fitting {
 
 static void assemble_whole(void *argument) {
   fitting *f = argument;
-  wick_assembly assembly = wick_assemble(f->ctx, f->module, f->backend, f->settings);
+  wick_assembly assembly = wick_assemble(f->ctx, f->joint, f->backend, f->settings);
   for (size_t i = 0; i < assembly.partitions.count; i++)
     if (assembly.binaries[i].failure)
       return;
@@ -137,10 +137,10 @@ static double cycles_within_budget(fitting f) {
   return f.cycles;
 }
 
-void wick_fit_packing(wick_context *ctx, const wick_module *quantized, const wick_backend *backend,
+void wick_fit_packing(wick_context *ctx, const wick_method *quantized, const wick_backend *backend,
                       wick_assembly_settings settings) {
   WICK_LIST(trial) packed = {0};
-  WICK_EACH_NODE(node, wick_only_method(quantized)->graph)
+  WICK_EACH_NODE(node, quantized->graph)
     if (node->packing && WICK_IS(node, conv))
       WICK_PUSH(ctx, &packed, (trial){node, node->packing});
   if (!settings.sram_budget || !packed.count)

@@ -10,7 +10,7 @@ void wick_choose_packing(wick_context *ctx, const wick_backend *backend, wick_gr
 
 /* A packed convolution's result cannot be streamed by rows. So under an SRAM budget this unpacks
  * them, unless the whole program both fits and is faster with them. */
-void wick_fit_packing(wick_context *ctx, const wick_module *quantized, const wick_backend *backend,
+void wick_fit_packing(wick_context *ctx, const wick_method *quantized, const wick_backend *backend,
                       wick_assembly_settings settings);
 
 #endif

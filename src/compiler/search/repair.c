@@ -31,7 +31,7 @@ static const remedy remedies[] = {
 
 typedef struct repairer {
   wick_context *ctx;
-  wick_module *module;
+  const wick_method *joint;
   const wick_backend *backend;
   wick_assembly_settings assembly;
   wick_verify_settings verify;
@@ -59,7 +59,7 @@ static const char *failure_among(const repairer *r, size_t count) {
   next->starts_partition = true;
   wick_assembly_settings settings = r->assembly;
   settings.is_probe = true;
-  wick_assembly assembly = wick_assemble(scratch, r->module, r->backend, settings);
+  wick_assembly assembly = wick_assemble(scratch, r->joint, r->backend, settings);
   *next = original;
 
   wick_verdict verdict = wick_verify_binaries(scratch, &assembly, r->backend, &r->verify);
@@ -153,7 +153,7 @@ static void repair_one_node(repairer *r, const char *failure) {
 /* Returns what is wrong, or else NULL and keeps the result. */
 static const char *attempt(repairer *r, wick_stopwatch *clock) {
   wick_context *own = wick_context_child(r->ctx);
-  r->result.assembly = wick_assemble(own, r->module, r->backend, r->assembly);
+  r->result.assembly = wick_assemble(own, r->joint, r->backend, r->assembly);
   wick_end_lap(clock, "generate");
   r->result.verdict = wick_verify_binaries(own, &r->result.assembly, r->backend, &r->verify);
   wick_end_lap(clock, "verify");
@@ -165,7 +165,7 @@ static const char *attempt(repairer *r, wick_stopwatch *clock) {
 }
 
 static void repair_all(repairer *r, const char *failure) {
-  const wick_graph *graph = wick_only_method(r->module)->graph;
+  const wick_graph *graph = r->joint->graph;
   r->positions = WICK_NEW(r->ctx, size_t, graph->id_limit);
   r->tried = WICK_NEW(r->ctx, size_t, graph->id_limit);
   r->verify.random_inputs *= WICK_SUSPICION_FACTOR;
@@ -199,10 +199,10 @@ static void warn(const repairer *r) {
     wick_tell(ctx, WICK_WARNING, "nothing runs on the NPU, so --verify has nothing to check");
 }
 
-wick_verified wick_assemble_and_repair(wick_context *ctx, wick_module *module,
+wick_verified wick_assemble_and_repair(wick_context *ctx, const wick_method *joint,
                                        const wick_backend *backend, wick_assembly_settings assembly,
                                        wick_verify_settings verify, wick_stopwatch *clock) {
-  repairer r = {ctx, module, backend, assembly, verify};
+  repairer r = {ctx, joint, backend, assembly, verify};
   const char *failure = attempt(&r, clock);
   if (failure) {
     repair_all(&r, failure);

@@ -22,8 +22,8 @@ typedef struct wick_verified {
 } wick_verified;
 
 /* Assembles and verifies. Where a binary is wrong, finds the node, changes its placement in the
- * module, warns, and starts again. `clock` may be NULL. */
-wick_verified wick_assemble_and_repair(wick_context *ctx, wick_module *module,
+ * graph, warns, and starts again. `clock` may be NULL. */
+wick_verified wick_assemble_and_repair(wick_context *ctx, const wick_method *joint,
                                        const wick_backend *backend, wick_assembly_settings assembly,
                                        wick_verify_settings verify, wick_stopwatch *clock);
 

@@ -89,8 +89,10 @@ static void require_samples(const searcher *s) {
     wick_fail(s->ctx, WICK_BAD_INPUT,
               "%s computes in integers, so it needs calibration data to choose their scales; save "
               "a hundred or so typical inputs with numpy.savez('data.npz', %s=samples) and add "
-              "--calibration data.npz",
-              graph->target->name, graph->inputs.count ? graph->inputs.items[0]->attrs.name : "x");
+              "--calibration %s",
+              graph->target->name,
+              graph->inputs.count ? wick_port_name(graph->inputs.items[0]) : "x",
+              s->method->joined ? "METHOD=data.npz for each method" : "data.npz");
 }
 
 /* A state is tested as the whole run leaves it, if that is short enough to repeat. */
@@ -98,7 +100,7 @@ static wick_test_set held_out_set(const searcher *s) {
   size_t fitted = wick_count_samples(s->samples, WICK_FITTED_SAMPLES);
   if (wick_has_state(s->method->graph) && s->result.fitted.samples.count == fitted) {
     wick_test_set run = test_set_of(s, WICK_ALL_SAMPLES);
-    run.warm_up = fitted;
+    run.warms_up = true;
     if (run.samples.count > fitted)
       return run;
   }
@@ -130,7 +132,7 @@ static void fit_attempt(const searcher *s, attempt *a) {
     found.regions = wick_find_regions(scratch, a->graph);
   found.extremes = a->extremes = wick_find_extremes(s->scratch, a->graph, found.workers, s->samples,
                                                     WICK_FITTED_SAMPLES, found.regions);
-  found.sample_count = wick_count_samples(s->samples, WICK_FITTED_SAMPLES);
+  found.sample_count = wick_fewest_calls(s->samples, WICK_FITTED_SAMPLES);
   found.picked = s->result.fitted.samples;
   found.source = s->samples;
   wick_end_lap(s->clock, "calibrate");
@@ -359,10 +361,10 @@ static wick_graph *quantize(searcher *s) {
   return calibrate_and_quantize(s, a);
 }
 
-wick_quantized wick_search(wick_context *ctx, const wick_module *module,
-                           wick_sample_source *samples, const wick_backend *backend,
-                           const wick_search_settings *settings, wick_stopwatch *clock) {
-  wick_method method = *wick_only_method(module);
+wick_quantized wick_search(wick_context *ctx, const wick_method *joint, wick_sample_source *samples,
+                           const wick_backend *backend, const wick_search_settings *settings,
+                           wick_stopwatch *clock) {
+  wick_method method = *joint;
   searcher s = {ctx, wick_context_child(ctx), &method, samples, settings, clock, {backend}};
   if (backend->target->is_quantized) {
     s.tester.pool = wick_pool_create(s.scratch, settings->threads);
@@ -375,6 +377,6 @@ wick_quantized wick_search(wick_context *ctx, const wick_module *module,
     wick_choose_packing(ctx, backend, method.graph, settings->has_sram_budget);
     wick_end_lap(clock, "pack");
   }
-  WICK_PUSH(ctx, &s.result.module.methods, method);
+  s.result.joint = method;
   return s.result;
 }

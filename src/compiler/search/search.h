@@ -17,7 +17,7 @@ typedef struct wick_search_settings {
 } wick_search_settings;
 
 typedef struct wick_quantized {
-  wick_module module;
+  wick_method joint;
   wick_bytes recipe; /* empty if nothing is quantized */
   /* If not 0, 16 bits were added at any price, and multiply the cycles by this. */
   double widening;
@@ -28,10 +28,10 @@ typedef struct wick_quantized {
   wick_test_set fitted;   /* the samples that it was fitted to */
 } wick_quantized;
 
-/* The module is placed, and comes back as it is if the target needs no scales. `samples` may be
+/* The graph is placed, and comes back as it is if the target needs no scales. `samples` may be
  * NULL. */
-wick_quantized wick_search(wick_context *ctx, const wick_module *module,
-                           wick_sample_source *samples, const wick_backend *backend,
-                           const wick_search_settings *settings, wick_stopwatch *clock);
+wick_quantized wick_search(wick_context *ctx, const wick_method *joint, wick_sample_source *samples,
+                           const wick_backend *backend, const wick_search_settings *settings,
+                           wick_stopwatch *clock);
 
 #endif

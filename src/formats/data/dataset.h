@@ -15,6 +15,7 @@ typedef struct wick_data_input {
   const wick_type *native;
   /* For images, if the options give no mean or std. A std of 0 means none. */
   float pixel_mean[4], pixel_std[4];
+  uint32_t open_axes; /* a bit for each axis of `type` that an array may have in any length */
 } wick_data_input;
 
 /* What data for a port may look like. Images are normalised as its folded preprocessing does. */
@@ -32,6 +33,9 @@ typedef struct wick_sample {
   const char *name;           /* "sample 3 of calibration.npz", "photos/cat.png" */
   const wick_tensor *tensors; /* for each input, of exactly its `type` or its `native` type */
   bool starts_sequence;       /* the first call of a file: reset the model's state */
+  /* Among a compiler's samples. */
+  int method; /* of a joint graph, whose other inputs have no elements */
+  bool is_held_out;
 } wick_sample;
 
 typedef struct wick_dataset wick_dataset;

@@ -147,10 +147,22 @@ static _Noreturn void refuse(wick_context *ctx, const wick_stored_array *array,
             native ? form_text(ctx, *native) : "", cure);
 }
 
+/* The axes of an item are the array's last ones. */
+static void take_open_sizes(feed *f) {
+  const wick_array_shape *array = &f->array->shape;
+  wick_shape *shape = &f->type.shape;
+  for (int axis = WICK_MAX(shape->rank - array->rank, 0); axis < shape->rank; axis++) {
+    int64_t size = array->dims[array->rank - shape->rank + axis];
+    if (f->input->open_axes >> axis & 1 && size > 0)
+      shape->dims[axis] = size;
+  }
+}
+
 /* Whether the array holds items of `batch` samples, in either form of its input. */
 static bool match(feed *f, const wick_data_spec *spec, int64_t batch) {
   const wick_type *native = f->input->native;
   f->type = wick_with_batch(spec, f->input->type, batch);
+  take_open_sizes(f);
   if (fits_dtype(f->array, f->type.dtype) &&
       fits_shape(&f->array->shape, f->type.shape, &f->stacked))
     return true;

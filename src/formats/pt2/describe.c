@@ -61,19 +61,40 @@ static void summarize_outputs(summarizer *s) {
   }
 }
 
-const char *wick_describe_pt2(wick_context *ctx, const char *path, bool json) {
-  wick_context *scratch = wick_context_child(ctx);
-  const wick_pt2 *model = wick_read_pt2(scratch, path);
-  summarizer s = {scratch, model};
-  s.summary.title = wick_format(scratch, "PyTorch model, exported by torch %s%s",
-                                model->torch_version, model->decomposed ? " and decomposed" : "");
+static const char *describe_program(wick_context *ctx, const wick_pt2 *first, const wick_pt2 *model,
+                                    bool json) {
+  summarizer s = {ctx, model};
+  const char *name = wick_pt2_method_name(ctx, model);
+  s.summary.title =
+      wick_format(ctx, "%s, exported by torch %s%s",
+                  first->next ? wick_format(ctx, "Method '%s'", name) : "PyTorch model",
+                  model->torch_version, model->decomposed ? " and decomposed" : "");
   s.summary.facts =
-      wick_json_own(scratch, json_pack("{ss ss sb}", "format", "pt2", "torch_version",
-                                       model->torch_version, "decomposed", model->decomposed));
+      wick_json_own(ctx, json_pack("{ss ss sb}", "format", "pt2", "torch_version",
+                                   model->torch_version, "decomposed", model->decomposed));
+  if (first->next) {
+    wick_json_set(ctx, s.summary.facts, "method", wick_json_string(ctx, name));
+    json_t *methods = wick_json_add_array(ctx, s.summary.facts, "methods");
+    for (const wick_pt2 *other = first; other; other = other->next)
+      wick_json_push(ctx, methods, wick_json_string(ctx, wick_pt2_method_name(ctx, other)));
+  }
   summarize_inputs(&s);
   summarize_outputs(&s);
   wick_pt2_visit(&model->graph, count_node, &s);
-  const char *text = wick_format(ctx, "%s", wick_model_summary_text(scratch, &s.summary, json));
+  return wick_model_summary_text(ctx, &s.summary, json);
+}
+
+const char *wick_describe_pt2(wick_context *ctx, const char *path, const char *method, bool json) {
+  wick_context *scratch = wick_context_child(ctx);
+  const wick_pt2 *first = wick_read_pt2(scratch, path);
+  wick_text text = {ctx};
+  for (const wick_pt2 *model = first; model && !(json && text.size); model = model->next)
+    if (!method || !first->next || wick_same(method, wick_pt2_method_name(scratch, model)))
+      wick_print(&text, "%s%s", text.size ? "\n" : "",
+                 describe_program(scratch, first, model, json));
+  if (!text.size)
+    wick_fail(ctx, WICK_BAD_INPUT, "'%s' has no method '%s'; 'wick inspect' without one lists them",
+              path, method);
   wick_context_destroy(scratch);
-  return text;
+  return wick_text_string(&text);
 }

@@ -11,8 +11,11 @@
 
 enum { SCHEMA_MAJOR = 8 };
 
-/* The top folder is named after the file as it was saved. Rezipping may add folders or drop it. */
-static void index_members(wick_pt2_reader *r, const wick_zip *zip) {
+typedef WICK_LIST(const char *) names;
+
+/* The top folder is named after the file as it was saved. Rezipping may add folders or drop it.
+ * Returns the programs' names. */
+static names index_members(wick_pt2_reader *r, const wick_zip *zip) {
   const char *top = NULL;
   WICK_EACH(member, zip->members)
     if (!top && wick_same(wick_base_name(member->name), "archive_format"))
@@ -21,21 +24,21 @@ static void index_members(wick_pt2_reader *r, const wick_zip *zip) {
   if (!top)
     wick_pt2_damaged(r, "'archive_format' is missing");
 
-  size_t models = 0;
+  names models = {0};
   WICK_EACH(member, zip->members) {
     if (!wick_starts_with(member->name, top))
       continue;
     const char *name = member->name + strlen(top), *base = wick_base_name(name);
     wick_map_put(&r->members, name, member);
-    if (wick_starts_with(name, "models/") && wick_ends_with(base, ".json")) {
-      r->model_name = wick_substring(r->scratch, base, strlen(base) - strlen(".json"));
-      models++;
-    }
+    if (wick_starts_with(name, "models/") && wick_ends_with(base, ".json"))
+      WICK_PUSH(r->scratch, &models, wick_substring(r->ctx, base, strlen(base) - strlen(".json")));
   }
-  if (models != 1)
+  if (models.count == 0 || models.count > WICK_PT2_MAX_PROGRAMS)
     wick_fail(r->ctx, WICK_UNSUPPORTED,
-              "'%s' holds %zu exported models; save exactly one with torch.export.save()", r->path,
-              models);
+              "'%s' holds %zu exported models, and Wick takes from 1 to %d; save one with "
+              "torch.export.save()",
+              r->path, models.count, WICK_PT2_MAX_PROGRAMS);
+  return models;
 }
 
 static void check_versions(const wick_pt2_reader *r, const json_t *root) {
@@ -130,19 +133,14 @@ static void read_ranges(const wick_pt2_reader *r, json_t *json, wick_pt2 *model)
   }
 }
 
-const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path) {
-  wick_require_file(ctx, path, WICK_FILE_PT2);
-  wick_context *scratch = wick_context_child(ctx);
-  wick_pt2_reader r = {ctx, scratch, wick_format(ctx, "%s", path), {scratch}};
-  const wick_zip *zip = wick_zip_try_open(scratch, path);
-  if (!zip)
-    wick_refuse_file(ctx, path, WICK_FILE_PT2);
-  index_members(&r, zip);
-  const json_t *root = wick_pt2_document(&r, wick_format(scratch, "models/%s.json", r.model_name));
+static wick_pt2 *read_program(wick_pt2_reader r, const char *name) {
+  r.model_name = name;
+  const json_t *root = wick_pt2_document(&r, wick_format(r.scratch, "models/%s.json", name));
   check_versions(&r, root);
 
-  wick_pt2 *model = WICK_NEW(ctx, wick_pt2, 1);
+  wick_pt2 *model = WICK_NEW(r.ctx, wick_pt2, 1);
   model->path = r.path;
+  model->name = name;
   const json_t *version = json_object_get(root, "torch_version");
   model->torch_version = version ? wick_pt2_string(&r, version) : "unknown";
   const json_t *dialect = json_array_get(json_object_get(root, "verifiers"), 0);
@@ -154,9 +152,31 @@ const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path) {
   read_ranges(&r, json_object_get(root, "range_constraints"), model);
   const json_t *guards = json_object_get(root, "guards_code");
   for (size_t i = 0; i < json_array_size(guards); i++)
-    WICK_PUSH(ctx, &model->guards, wick_pt2_string(&r, json_array_get(guards, i)));
-  wick_context_destroy(scratch);
+    WICK_PUSH(r.ctx, &model->guards, wick_pt2_string(&r, json_array_get(guards, i)));
   return model;
+}
+
+const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path) {
+  wick_require_file(ctx, path, WICK_FILE_PT2);
+  wick_context *scratch = wick_context_child(ctx);
+  wick_pt2_reader r = {ctx, scratch, wick_format(ctx, "%s", path), {scratch}};
+  const wick_zip *zip = wick_zip_try_open(scratch, path);
+  if (!zip)
+    wick_refuse_file(ctx, path, WICK_FILE_PT2);
+  names all = index_members(&r, zip);
+  const wick_pt2 *first = NULL;
+  while (all.count > 0) {
+    wick_pt2 *model = read_program(r, all.items[--all.count]);
+    model->next = first;
+    first = model;
+  }
+  wick_context_destroy(scratch);
+  return first;
+}
+
+/* torch.export.save() calls its one program "model". */
+const char *wick_pt2_method_name(wick_context *ctx, const wick_pt2 *model) {
+  return wick_same(model->name, "model") ? "forward" : wick_identifier(ctx, model->name);
 }
 
 const wick_pt2_meta *wick_pt2_meta_of(wick_context *ctx, const wick_pt2_graph *graph,

@@ -8,7 +8,7 @@
 #include "base/map.h"
 #include "base/tensor.h"
 
-enum { WICK_PT2_MAX_NODES = 100000, WICK_PT2_MAX_NESTING = 16 };
+enum { WICK_PT2_MAX_NODES = 100000, WICK_PT2_MAX_NESTING = 16, WICK_PT2_MAX_PROGRAMS = 32 };
 
 /* A size, stride or other number. In a model with dynamic shapes it may be a formula. */
 typedef struct wick_pt2_number {
@@ -118,7 +118,9 @@ typedef struct wick_pt2_range {
 
 typedef struct wick_pt2 {
   const char *path, *torch_version;
-  bool decomposed; /* saved after run_decompositions() */
+  const char *name;            /* in its archive */
+  const struct wick_pt2 *next; /* there; or NULL */
+  bool decomposed;             /* saved after run_decompositions() */
   wick_pt2_graph graph;
   const wick_pt2_input *inputs;   /* one for each of graph.inputs */
   const wick_pt2_output *outputs; /* one for each of graph.outputs */
@@ -126,7 +128,7 @@ typedef struct wick_pt2 {
   WICK_LIST(const char *) guards; /* in Python: what the export assumed of the inputs */
 } wick_pt2;
 
-/* Any other kind of file is refused with advice. */
+/* The first program of an archive. Any other kind of file is refused with advice. */
 const wick_pt2 *wick_read_pt2(wick_context *ctx, const char *path);
 
 /* Fails if the graph has no such tensor. */
@@ -140,7 +142,11 @@ typedef void wick_pt2_visitor(void *user, const wick_pt2_graph *graph, const wic
 /* Visits every node in order, and after each one the nodes of its sub-graphs. */
 void wick_pt2_visit(const wick_pt2_graph *graph, wick_pt2_visitor *visit, void *user);
 
-/* The inputs, outputs, weights and operators of a file, as lines of text or as JSON. */
-const char *wick_describe_pt2(wick_context *ctx, const char *path, bool json);
+/* The inputs, outputs, weights and operators of a file, as lines of text or as JSON. Of several
+ * programs, that is the one called `method`; without it, the text has all and the JSON the first.
+ */
+const char *wick_describe_pt2(wick_context *ctx, const char *path, const char *method, bool json);
+/* What Wick calls the method that a program becomes, in an archive of several. */
+const char *wick_pt2_method_name(wick_context *ctx, const wick_pt2 *model);
 
 #endif

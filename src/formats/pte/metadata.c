@@ -7,6 +7,11 @@
 #include "base/text.h"
 #include "formats/file.h"
 
+const char *wick_metadata_key(wick_context *ctx, const char *method) {
+  return wick_same(method, "forward") ? WICK_METADATA_KEY
+                                      : wick_format(ctx, WICK_METADATA_KEY ".%s", method);
+}
+
 static void set_text(wick_context *ctx, json_t *object, const char *key, const char *text) {
   if (text)
     wick_json_set(ctx, object, key, wick_json_string(ctx, text));
@@ -73,6 +78,12 @@ void wick_metadata_to_json(wick_context *ctx, const wick_pte_metadata *metadata,
                   json_integer((json_int_t)metadata->scratch_offset));
   wick_json_set(ctx, object, "fast_scratch_bytes",
                 json_integer((json_int_t)metadata->fast_scratch_size));
+  if (metadata->shared_state_size)
+    wick_json_set(ctx, object, "shared_state_bytes",
+                  json_integer((json_int_t)metadata->shared_state_size));
+  set_text(ctx, object, "size_of", metadata->size_of);
+  if (metadata->size_of)
+    wick_json_set(ctx, object, "takes_padding", json_boolean(metadata->takes_padding));
 }
 
 wick_bytes wick_metadata_encode(wick_context *ctx, const wick_pte_metadata *metadata) {
@@ -200,6 +211,8 @@ wick_pte_metadata wick_metadata_decode(wick_context *ctx, const char *file_name,
       .arena_size = (uint64_t)get_integer(root, "arena_bytes"),
       .scratch_size = (uint64_t)get_integer(root, "scratch_bytes"),
       .fast_scratch_size = (uint64_t)get_integer(root, "fast_scratch_bytes"),
+      .size_of = get_text(root, "size_of"),
+      .takes_padding = json_is_true(json_object_get(root, "takes_padding")),
   };
   metadata.places_scratch = json_object_get(root, "scratch_offset");
   metadata.scratch_offset = (uint64_t)get_integer(root, "scratch_offset");

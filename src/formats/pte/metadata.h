@@ -2,7 +2,8 @@
  *
  * It is stored as JSON in the file's named data, which the stock runtime exposes and otherwise
  * ignores. Scales and zero points are stored again as ExecuTorch's constant methods
- * ("input0_scale", "input0_zp"), where firmware can read them without a JSON parser. */
+ * ("input0_scale", "input0_zp"), where firmware can read them without a JSON parser. Each method
+ * has metadata of its own. */
 #ifndef WICK_FORMATS_PTE_METADATA_H
 #define WICK_FORMATS_PTE_METADATA_H
 
@@ -25,7 +26,13 @@ typedef struct wick_pte_metadata {
   uint64_t scratch_offset;
   wick_bytes layers; /* the per-layer table of `wick compare`, in that command's format; or empty */
   const char *cpu;   /* "cortex-m55" if it may use Wick's own kernels, else NULL */
+  uint64_t shared_state_size; /* among several methods, state lies outside the arena */
+  const char *size_of;        /* these two are as in wick_method */
+  bool takes_padding;
 } wick_pte_metadata;
+
+/* WICK_METADATA_KEY for "forward", and "KEY.METHOD" for any other. */
+const char *wick_metadata_key(wick_context *ctx, const char *method);
 
 /* Rounds up to whole lines of a Cortex-M's data cache. */
 static inline uint64_t wick_in_cache_lines(uint64_t bytes) {

@@ -9,7 +9,7 @@
 #include "runtime/vela_blob.h"
 
 /* As ExecuTorch aligns them. */
-enum { TENSOR_ALIGNMENT = 16, SEGMENT_ALIGNMENT = 128, ARENA_ID = 1 };
+enum { TENSOR_ALIGNMENT = 16, SEGMENT_ALIGNMENT = 128 };
 
 typedef struct piece {
   wick_bytes bytes;
@@ -20,16 +20,15 @@ typedef struct piece {
 typedef struct segment {
   WICK_LIST(piece) pieces;
   uint64_t offset, size;
+  wick_map indices; /* of a pool's pieces, by hash and size */
 } segment;
 
 typedef WICK_LIST(wick_flat_ref) refs;
 
 typedef struct serializer {
   wick_context *ctx;
-  wick_pte *pte;
   wick_flat_builder *b;
   segment constants, initial_data;
-  wick_map constant_indices; /* by hash and size */
   WICK_LIST(segment) segments;
   uint64_t segments_size;
 } serializer;
@@ -59,16 +58,15 @@ static size_t add_blob(serializer *s, wick_bytes bytes) {
   return add_segment(s, contents);
 }
 
-static uint32_t add_constant(serializer *s, wick_bytes bytes) {
+static uint32_t add_to_pool(serializer *s, segment *pool, wick_bytes bytes) {
   const char *key = wick_format(
       s->ctx, "%llx %zu", (unsigned long long)wick_hash(bytes.data, bytes.size, 0), bytes.size);
-  uint32_t *index = wick_map_get(&s->constant_indices, key);
-  if (index &&
-      memcmp(s->constants.pieces.items[*index - 1].bytes.data, bytes.data, bytes.size) == 0)
+  uint32_t *index = wick_map_get(&pool->indices, key);
+  if (index && memcmp(pool->pieces.items[*index - 1].bytes.data, bytes.data, bytes.size) == 0)
     return *index;
   index = WICK_NEW(s->ctx, uint32_t, 1);
-  *index = add_piece(s->ctx, &s->constants, bytes);
-  wick_map_put(&s->constant_indices, key, index);
+  *index = add_piece(s->ctx, pool, bytes);
+  wick_map_put(&pool->indices, key, index);
   return *index;
 }
 
@@ -90,19 +88,24 @@ static wick_flat_ref write_tensor(serializer *s, const wick_pte_value *value) {
     order[axis] = (uint8_t)axis;
   }
   wick_bytes data = {value->tensor.data, wick_type_bytes(type)};
-  uint32_t index = !data.data || data.size == 0 ? 0
-                   : value->planned             ? add_piece(s->ctx, &s->initial_data, data)
-                                                : add_constant(s, data);
-  wick_flat_ref place = 0;
+  uint32_t index = !data.data || data.size == 0
+                       ? 0
+                       : add_to_pool(s, value->planned ? &s->initial_data : &s->constants, data);
+  wick_flat_ref place = 0, extra = 0;
   if (value->planned && data.size != 0)
-    place = WICK_FLAT_TABLE(s->b, WICK_FLAT_32(PTE_PLACE_BUFFER, ARENA_ID),
-                            WICK_FLAT_32(PTE_PLACE_OFFSET, value->offset));
+    place = WICK_FLAT_TABLE(
+        s->b,
+        WICK_FLAT_32(PTE_PLACE_BUFFER, value->is_shared ? PTE_SHARED_BUFFER : PTE_ARENA_BUFFER),
+        WICK_FLAT_32(PTE_PLACE_OFFSET, value->offset));
+  if (value->name)
+    extra =
+        WICK_FLAT_TABLE(s->b, WICK_FLAT_REF(PTE_EXTRA_NAME, wick_flat_string(s->b, value->name)));
   wick_flat_ref sizes_ref = wick_flat_vector(s->b, sizes, type.shape.rank, sizeof *sizes);
   wick_flat_ref order_ref = wick_flat_vector(s->b, order, type.shape.rank, sizeof *order);
   return WICK_FLAT_TABLE(
       s->b, WICK_FLAT_8(PTE_TENSOR_DTYPE, type.dtype), WICK_FLAT_REF(PTE_TENSOR_SIZES, sizes_ref),
       WICK_FLAT_REF(PTE_TENSOR_DIM_ORDER, order_ref), WICK_FLAT_32(PTE_TENSOR_DATA_INDEX, index),
-      WICK_FLAT_REF(PTE_TENSOR_PLACE, place));
+      WICK_FLAT_REF(PTE_TENSOR_PLACE, place), WICK_FLAT_REF(PTE_TENSOR_EXTRA, extra));
 }
 
 static wick_flat_ref write_value_body(serializer *s, const wick_pte_value *value) {
@@ -150,9 +153,25 @@ static wick_flat_ref write_spec(serializer *s, const char *key, const void *valu
                          WICK_FLAT_REF(PTE_SPEC_VALUE, value_ref));
 }
 
+/* Where the bytes are in the file already, as part of a blob. 0 if they are not. */
+static uint64_t offset_within_blob(const serializer *s, wick_bytes bytes) {
+  WICK_EACH(outer, s->segments)
+    WICK_EACH(part, outer->pieces) {
+      uintptr_t distance = (uintptr_t)bytes.data - (uintptr_t)part->bytes.data;
+      if (distance > 0 && distance < part->bytes.size)
+        return outer->offset + part->offset + distance;
+    }
+  return 0;
+}
+
 /* Arm's cache hooks want the weights on a line of the cache. */
 static size_t add_delegate(serializer *s, const wick_pte_delegate *delegate) {
-  segment contents = {0};
+  segment contents = {.offset = offset_within_blob(s, delegate->blob)};
+  if (contents.offset) {
+    contents.size = delegate->blob.size;
+    WICK_PUSH(s->ctx, &s->segments, contents);
+    return s->segments.count - 1;
+  }
   wick_vela_blob blob;
   if (wick_vela_read_blob(delegate->blob.data, (uint32_t)delegate->blob.size, &blob))
     contents.offset = (uint64_t)(blob.weights - delegate->blob.data) % WICK_RT_ALIGNMENT;
@@ -211,7 +230,7 @@ static wick_flat_ref write_method(serializer *s, const char *name, const wick_pt
   const char *arguments = wick_format(s->ctx, "T2#%zu#0(%s,D0())", pte->inputs.count,
                                       tuple_text(s->ctx, pte->inputs.count));
   const char *results = pte->outputs.count == 1 ? "$" : tuple_text(s->ctx, pte->outputs.count);
-  uint64_t sizes[] = {0, pte->metadata.arena_size};
+  uint64_t sizes[] = {0, pte->metadata.arena_size, pte->metadata.shared_state_size};
   *field++ = WICK_FLAT_REF(PTE_METHOD_NAME, wick_flat_string(s->b, name));
   *field++ = WICK_FLAT_REF(PTE_METHOD_CONTAINERS, write_strings(s, arguments, results));
   *field++ = WICK_FLAT_REF(PTE_METHOD_VALUES, list_of(s, values));
@@ -220,8 +239,11 @@ static wick_flat_ref write_method(serializer *s, const char *name, const wick_pt
   *field++ = WICK_FLAT_REF(PTE_METHOD_CHAINS, wick_flat_refs(s->b, &chain, 1));
   *field++ = WICK_FLAT_REF(PTE_METHOD_OPERATORS, list_of(s, operators));
   *field++ = WICK_FLAT_REF(PTE_METHOD_DELEGATES, list_of(s, delegates));
-  *field++ = WICK_FLAT_REF(PTE_METHOD_BUFFER_SIZES,
-                           wick_flat_vector(s->b, sizes, sizes[1] ? 2 : 1, sizeof *sizes));
+  *field++ = WICK_FLAT_REF(PTE_METHOD_BUFFER_SIZES, wick_flat_vector(s->b, sizes,
+                                                                     sizes[2]   ? 3
+                                                                     : sizes[1] ? 2
+                                                                                : 1,
+                                                                     sizeof *sizes));
   return wick_flat_table(s->b, fields, WICK_COUNT(fields));
 }
 
@@ -261,20 +283,30 @@ static wick_flat_ref write_named(serializer *s, const char *key, wick_bytes byte
                          WICK_FLAT_32(PTE_NAMED_SEGMENT, index));
 }
 
-static wick_flat_ref write_program(serializer *s) {
-  const wick_pte_metadata *metadata = &s->pte->metadata;
+static const char *name_of(const wick_pte *pte) {
+  return pte->name ? pte->name : "forward";
+}
+
+static wick_flat_ref write_program(serializer *s, const wick_pte *all, size_t count) {
   refs methods = {0}, pools = {0}, named = {0}, segments = {0};
-  WICK_PUSH(s->ctx, &methods, write_method(s, "forward", s->pte));
-  write_getters(s, &methods, "input", metadata->inputs);
-  write_getters(s, &methods, "output", metadata->outputs);
+  for (const wick_pte *pte = all; pte < all + count; pte++)
+    WICK_PUSH(s->ctx, &methods, write_method(s, name_of(pte), pte));
+  for (const wick_pte *pte = all; pte < all + count; pte++) {
+    const char *prefix =
+        wick_same(name_of(pte), "forward") ? "" : wick_format(s->ctx, "%s_", pte->name);
+    write_getters(s, &methods, wick_format(s->ctx, "%sinput", prefix), pte->metadata.inputs);
+    write_getters(s, &methods, wick_format(s->ctx, "%soutput", prefix), pte->metadata.outputs);
+  }
 
   wick_flat_ref constants = write_pool(s, s->constants);
   if (s->initial_data.pieces.count)
     WICK_PUSH(s->ctx, &pools, write_pool(s, s->initial_data));
-  WICK_PUSH(s->ctx, &named,
-            write_named(s, WICK_METADATA_KEY, wick_metadata_encode(s->ctx, metadata)));
-  if (metadata->layers.size)
-    WICK_PUSH(s->ctx, &named, write_named(s, WICK_LAYERS_KEY, metadata->layers));
+  for (const wick_pte *pte = all; pte < all + count; pte++) {
+    wick_bytes json = wick_metadata_encode(s->ctx, &pte->metadata);
+    WICK_PUSH(s->ctx, &named, write_named(s, wick_metadata_key(s->ctx, name_of(pte)), json));
+  }
+  if (all->metadata.layers.size)
+    WICK_PUSH(s->ctx, &named, write_named(s, WICK_LAYERS_KEY, all->metadata.layers));
   WICK_EACH(item, s->segments)
     WICK_PUSH(s->ctx, &segments,
               WICK_FLAT_TABLE(s->b, WICK_FLAT_64(PTE_SEGMENT_OFFSET, item->offset),
@@ -317,19 +349,21 @@ static void complete_metadata(wick_pte *pte) {
   complete_ports(pte, &metadata->inputs, "input", pte->inputs.items, pte->inputs.count);
   complete_ports(pte, &metadata->outputs, "output", pte->outputs.items, pte->outputs.count);
   WICK_EACH(value, pte->values)
-    if (value->planned)
+    if (value->planned && !value->is_shared)
       metadata->arena_size =
           WICK_MAX(metadata->arena_size, value->offset + wick_type_bytes(value->tensor.type));
   metadata->arena_size = round_up(metadata->arena_size, WICK_RT_LEAST_ALIGNMENT);
   require_within_limit(pte->ctx, metadata->arena_size, "the program's tensors");
+  require_within_limit(pte->ctx, metadata->shared_state_size, "the program's state");
 }
 
-wick_bytes wick_pte_write(wick_pte *pte) {
-  complete_metadata(pte);
-  wick_context *scratch = wick_context_child(pte->ctx);
+wick_bytes wick_pte_write_all(wick_pte *methods, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    complete_metadata(&methods[i]);
+  wick_context *scratch = wick_context_child(methods->ctx);
   wick_flat_builder builder = {scratch};
-  serializer s = {scratch, pte, &builder, .constant_indices = {scratch}};
-  wick_flat_ref root = write_program(&s);
+  serializer s = {scratch, &builder, {.indices = {scratch}}, {.indices = {scratch}}};
+  wick_flat_ref root = write_program(&s, methods, count);
   wick_pte_header header = {.size = sizeof header};
   wick_bytes flat =
       wick_flat_finish_with_header(&builder, root, WICK_PTE_IDENTIFIER, &header, sizeof header);
@@ -341,7 +375,7 @@ wick_bytes wick_pte_write(wick_pte *pte) {
   uint64_t size = header.segments_start + header.segments_size;
   require_within_limit(scratch, size, "the program");
 
-  uint8_t *file = wick_alloc(pte->ctx, size, 1);
+  uint8_t *file = wick_alloc(methods->ctx, size, 1);
   memcpy(file, flat.data, flat.size);
   memcpy(file + WICK_PTE_HEADER_PLACE, &header, sizeof header);
   WICK_EACH(item, s.segments)
@@ -354,4 +388,8 @@ wick_bytes wick_pte_write(wick_pte *pte) {
   trailer->checksum = wick_rt_checksum(file, (size - sizeof *trailer) / 4);
   wick_context_destroy(scratch);
   return (wick_bytes){file, size};
+}
+
+wick_bytes wick_pte_write(wick_pte *pte) {
+  return wick_pte_write_all(pte, 1);
 }

@@ -1,8 +1,8 @@
-/* Describes an ExecuTorch program with one method, "forward", and writes it as a .pte.
+/* Describes the methods of an ExecuTorch program, and writes them as a .pte.
  *
- * Start one as `wick_pte pte = {ctx};`. Add values and instructions with the functions below, push
- * the inputs and outputs, fill in the metadata, and call wick_pte_write(). Names and tensor data
- * are borrowed until then; lists of ids are copied. */
+ * Start a method as `wick_pte pte = {ctx};`. Add values and instructions with the functions below,
+ * push the inputs and outputs, fill in the metadata, and call wick_pte_write(). Names and tensor
+ * data are borrowed until then; lists of ids are copied. */
 #ifndef WICK_FORMATS_PTE_WRITER_H
 #define WICK_FORMATS_PTE_WRITER_H
 
@@ -21,7 +21,9 @@ typedef struct wick_pte_value {
   size_t count;
   wick_tensor tensor; /* the data is a constant's, a planned tensor's initial value, or NULL */
   bool planned;
+  bool is_shared; /* its offset is in the state that methods share, not in the arena */
   uint64_t offset;
+  const char *name; /* of a state; may be NULL */
 } wick_pte_value;
 
 typedef struct wick_pte_instruction {
@@ -43,7 +45,7 @@ typedef struct wick_pte_spec {
 
 typedef struct wick_pte_delegate {
   const char *backend; /* "EthosUBackend", "TOSABackend" */
-  wick_bytes blob;
+  wick_bytes blob;     /* one that lies within an earlier delegate's does so in the file too */
   WICK_LIST(wick_pte_spec) specs;
   uint32_t fast_scratch_size; /* Vela's, which its blob omits; the writer adds it to the specs */
 } wick_pte_delegate;
@@ -58,6 +60,7 @@ typedef struct wick_pte {
   /* The arena's size is `metadata.arena_size`, raised if need be to hold every planned tensor. Its
    * inputs and outputs parallel those above; left empty, they are input_0, output_0, ... as is. */
   wick_pte_metadata metadata;
+  const char *name; /* NULL for "forward" */
   wick_map scalars; /* private */
 } wick_pte;
 
@@ -97,5 +100,7 @@ void wick_pte_set_destination(wick_pte *pte, size_t jump, size_t destination);
 
 /* The file's bytes, aligned so that the runtime can load them in place. */
 wick_bytes wick_pte_write(wick_pte *pte);
+/* The same for several methods. The first has the `layers` of all. */
+wick_bytes wick_pte_write_all(wick_pte *methods, size_t count);
 
 #endif

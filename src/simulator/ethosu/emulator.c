@@ -78,6 +78,12 @@ wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary, w
   return npu;
 }
 
+/* The word before the stream counts its words: the high byte, then the low two. */
+void wick_set_stream_size(uint8_t *first_command, size_t size) {
+  size_t words = size / 4;
+  memcpy(first_command - 3, (uint8_t[]){words >> 16, words, words >> 8}, 3);
+}
+
 static void insert_command(wick_context *ctx, wick_npu_binary *binary, uint32_t offset,
                            uint32_t command) {
   wick_npu_stream stream;
@@ -87,9 +93,7 @@ static void insert_command(wick_context *ctx, wick_npu_binary *binary, uint32_t 
   memcpy(bytes, binary->commands, at);
   memcpy(bytes + at, &command, sizeof command);
   memcpy(bytes + at + sizeof command, binary->commands + at, binary->commands_size - at);
-  /* The word before the stream counts its words: the high byte, then the low two. */
-  uint32_t words = stream.size / 4 + 1;
-  memcpy(bytes + start - 3, (uint8_t[]){words >> 16, words, words >> 8}, 3);
+  wick_set_stream_size(bytes + start, stream.size + sizeof command);
   binary->commands = bytes;
   binary->commands_size += sizeof command;
 }

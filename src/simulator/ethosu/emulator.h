@@ -19,6 +19,9 @@ wick_npu *wick_emulator_load(wick_context *ctx, const wick_npu_binary *binary,
  * passes. */
 const char *wick_vet_ethosu(wick_context *ctx, wick_npu_binary *binary);
 
+/* Corrects the header before a stream, whose commands now take `size` bytes. */
+void wick_set_stream_size(uint8_t *first_command, size_t size);
+
 /* Appends a line for each command of `cmd_data`. Never fails on a stream: damage is shown in place.
  */
 void wick_disassemble_ethosu(wick_text *text, wick_bytes cmd_data);

@@ -65,11 +65,17 @@ void wick_require_io_in_scratch(wick_context *ctx, const wick_contents *contents
               contents->file_name);
 }
 
-wick_scratch_use wick_choose_scratch_use(const wick_contents *contents, wick_scratch_use asked) {
-  if (asked.holds_io || asked.is_in_arena || !contents->has_cortex_m || contents->metadata.npu)
+wick_scratch_use wick_choose_scratch_use(wick_all_contents all, wick_scratch_use asked) {
+  bool has_cortex_m = false, has_npu = false, needs_no_arena = true;
+  WICK_EACH(each, all) {
+    has_cortex_m |= (*each)->has_cortex_m;
+    has_npu |= (*each)->metadata.npu != NULL;
+    needs_no_arena &= (*each)->allows_io_in_scratch && !(*each)->arena_with_io_in_scratch;
+  }
+  if (asked.holds_io || asked.is_in_arena || !has_cortex_m || has_npu)
     return asked;
-  bool needs_no_arena = contents->allows_io_in_scratch && !contents->arena_with_io_in_scratch;
-  return (wick_scratch_use){needs_no_arena, !needs_no_arena && contents->metadata.places_scratch};
+  return (wick_scratch_use){needs_no_arena,
+                            !needs_no_arena && all.items[0]->metadata.places_scratch};
 }
 
 typedef struct reader {
@@ -93,26 +99,75 @@ static const wick_rt_kernel *find_kernel(const char *name, const char *overload)
   return NULL;
 }
 
+static wick_bytes named_data(reader *r, const char *key) {
+  wick_rt_file *file = &r->method.file;
+  wick_fb_table entry = wick_rt_find(file, file->root, PTE_PROGRAM_NAMED_DATA, key);
+  wick_rt_span span = {0};
+  if (entry)
+    span = wick_rt_segment(file, wick_fb_u32(&file->fb, entry, PTE_NAMED_SEGMENT));
+  require(r, wick_rt_verdict(&r->method));
+  return (wick_bytes){span.data, span.size};
+}
+
+static const char *default_method(const wick_contents *contents) {
+  WICK_EACH(name, contents->methods)
+    if (wick_same(*name, "forward"))
+      return *name;
+  return contents->own_methods.count    ? contents->own_methods.items[0]
+         : contents->methods.count == 1 ? contents->methods.items[0]
+                                        : "forward";
+}
+
+/* Those that are worth naming to a user. */
+static const char *method_names(wick_context *ctx, const wick_contents *contents) {
+  bool is_wicks = contents->own_methods.count;
+  wick_text names = {ctx};
+  for (size_t i = 0;
+       i < (is_wicks ? contents->own_methods.count : contents->methods.count) && names.size < 1000;
+       i++)
+    wick_print(&names, "%s%s", i ? ", " : "",
+               (is_wicks ? contents->own_methods.items : contents->methods.items)[i]);
+  return wick_text_string(&names);
+}
+
 static wick_fb_table choose_method(reader *r, const char *wanted) {
+  enum { MOST_OWN_METHODS = 64 };
   wick_contents *contents = r->contents;
   wick_rt_file *file = &r->method.file;
   wick_fb_vector methods = wick_fb_list(&file->fb, file->root, PTE_PROGRAM_METHODS, 4);
-  wick_text names = {r->ctx};
   for (uint32_t i = 0; i < methods.count; i++) {
     wick_fb_table plan = wick_fb_table_at(&file->fb, methods, i);
     const char *name = wick_fb_string(&file->fb, plan, PTE_METHOD_NAME);
     WICK_PUSH(r->ctx, &contents->methods, name);
-    if (names.size < 1000)
-      wick_print(&names, "%s%s", i ? ", " : "", name);
+    if (i < MOST_OWN_METHODS && named_data(r, wick_metadata_key(r->ctx, name)).data)
+      WICK_PUSH(r->ctx, &contents->own_methods, name);
   }
   require(r, methods.count ? wick_rt_verdict(&r->method) : WICK_RT_DAMAGED);
-  contents->method = wanted ? wanted : methods.count == 1 ? contents->methods.items[0] : "forward";
+  contents->method = wanted ? wanted : default_method(contents);
   wick_fb_table plan = wick_rt_find(file, file->root, PTE_PROGRAM_METHODS, contents->method);
+  /* The name of a method with several sizes stands for the largest. */
+  for (size_t i = contents->own_methods.count; !plan && i-- > 0;) {
+    const char *name = contents->own_methods.items[i];
+    const char *family = wick_metadata_decode(r->ctx, contents->file_name,
+                                              named_data(r, wick_metadata_key(r->ctx, name)))
+                             .size_of;
+    if (family && wick_same(family, contents->method))
+      plan = wick_rt_find(file, file->root, PTE_PROGRAM_METHODS, contents->method = name);
+  }
   if (plan)
     return plan;
   wick_require_intact(r->ctx, contents);
   wick_fail(r->ctx, WICK_BAD_INPUT, "%s has no method '%s'; choose one with --method: %s",
-            contents->file_name, contents->method, wick_text_string(&names));
+            contents->file_name, contents->method, method_names(r->ctx, contents));
+}
+
+/* The runtime then measures the arena without it. The buffer is never touched. */
+static void set_shared_state_apart(reader *r, wick_fb_table plan) {
+  wick_fb *fb = &r->method.file.fb;
+  wick_fb_vector sizes = wick_fb_list(fb, plan, PTE_METHOD_BUFFER_SIZES, 8);
+  if (r->contents->own_methods.count > 1 && sizes.count > PTE_SHARED_BUFFER)
+    r->config.shared_state = (wick_rt_buffer){(void *)((uintptr_t)WICK_RT_MAX_BYTES + 1),
+                                              wick_fb_u64_at(fb, sizes, PTE_SHARED_BUFFER)};
 }
 
 /* Lists the operators and delegates, and gives the configuration a stand-in for each, so that the
@@ -214,21 +269,11 @@ static bool same_types(wick_port_forms a, wick_port_forms b) {
   return a.count == b.count;
 }
 
-static wick_bytes named_data(reader *r, const char *key) {
-  wick_rt_file *file = &r->method.file;
-  wick_fb_table entry = wick_rt_find(file, file->root, PTE_PROGRAM_NAMED_DATA, key);
-  wick_rt_span span = {0};
-  if (entry)
-    span = wick_rt_segment(file, wick_fb_u32(&file->fb, entry, PTE_NAMED_SEGMENT));
-  require(r, wick_rt_verdict(&r->method));
-  return (wick_bytes){span.data, span.size};
-}
-
 static void read_metadata(reader *r) {
   wick_contents *contents = r->contents;
   wick_port_forms inputs = implied_ports(r, false), outputs = implied_ports(r, true);
-  wick_bytes json = named_data(r, WICK_METADATA_KEY);
-  contents->is_wicks = json.data && wick_same(contents->method, "forward");
+  wick_bytes json = named_data(r, wick_metadata_key(r->ctx, contents->method));
+  contents->is_wicks = json.data;
   if (contents->is_wicks) {
     contents->metadata = wick_metadata_decode(r->ctx, contents->file_name, json);
     contents->metadata.layers = named_data(r, WICK_LAYERS_KEY);
@@ -259,7 +304,9 @@ const wick_contents *wick_read_contents(wick_context *ctx, const char *file_name
   contents->surveyed = &r->method;
   require(r, wick_rt_open(&r->method.file, bytes.data, bytes.size));
   contents->is_intact = wick_rt_checksum_holds(&r->method.file);
-  list_callees(r, choose_method(r, method));
+  wick_fb_table plan = choose_method(r, method);
+  list_callees(r, plan);
+  set_shared_state_apart(r, plan);
   r->config.method = contents->method;
 
   wick_rt_sizes sizes;
@@ -273,5 +320,20 @@ const wick_contents *wick_read_contents(wick_context *ctx, const char *file_name
   contents->metadata.arena_size = sizes.arena;
   contents->metadata.scratch_size = sizes.scratch;
   contents->metadata.fast_scratch_size = sizes.fast_scratch;
+  contents->metadata.shared_state_size = r->config.shared_state.size;
   return contents;
+}
+
+wick_all_contents wick_read_all_contents(wick_context *ctx, const wick_contents *one) {
+  wick_all_contents all = {0};
+  for (size_t i = 0; one->is_wicks && i < one->own_methods.count; i++) {
+    const char *name = one->own_methods.items[i];
+    WICK_PUSH(ctx, &all,
+              wick_same(name, one->method)
+                  ? one
+                  : wick_read_contents(ctx, one->file_name, one->bytes, name));
+  }
+  if (!all.count)
+    WICK_PUSH(ctx, &all, one);
+  return all;
 }

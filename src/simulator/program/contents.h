@@ -27,7 +27,8 @@ typedef struct wick_contents {
   const wick_tflite_model
       *tflite; /* if the file is one; `bytes` are then a .pte that does the same */
   WICK_LIST(const char *) methods;
-  bool is_wicks, is_intact; /* has Wick's metadata; has no checksum that fails */
+  WICK_LIST(const char *) own_methods; /* those that Wick compiled, without the getters of scales */
+  bool is_wicks, is_intact;            /* has Wick's metadata; has no checksum that fails */
 
   /* The rest describes one method. */
   const char *method;
@@ -45,10 +46,15 @@ typedef struct wick_contents {
 } wick_contents;
 
 /* `bytes` are a .pte, or a .tflite that is Wick's or all on the NPU; aligned as by wick_alloc(),
- * and borrowed. `method` may be NULL for "forward", or else the only one. Fails on damage, but not
- * for a missing kernel or backend or a bad checksum. */
+ * and borrowed. `method` may be NULL for "forward", or else the only one or Wick's first. Fails on
+ * damage, but not for a missing kernel or backend or a bad checksum. */
 const wick_contents *wick_read_contents(wick_context *ctx, const char *file_name, wick_bytes bytes,
                                         const char *method);
+
+typedef WICK_LIST(const wick_contents *) wick_all_contents;
+
+/* Of each of Wick's methods in the same file. Another compiler's program gives just `one`. */
+wick_all_contents wick_read_all_contents(wick_context *ctx, const wick_contents *one);
 
 /* Where the scratch lies, as in wick_bundle_options. */
 typedef struct wick_scratch_use {
@@ -57,7 +63,7 @@ typedef struct wick_scratch_use {
 
 /* Without an NPU, scratch is memory like any other. Unless the user has chosen, it then takes the
  * arena's place, or else lies over it. */
-wick_scratch_use wick_choose_scratch_use(const wick_contents *contents, wick_scratch_use asked);
+wick_scratch_use wick_choose_scratch_use(wick_all_contents all, wick_scratch_use asked);
 
 /* Fails, naming every operator that Wick has no kernel for, if there is any. */
 void wick_require_kernels(wick_context *ctx, const wick_contents *contents);

@@ -80,7 +80,8 @@ static void print_origin(wick_text *text, const wick_contents *contents) {
   print_field(text, "memory mode", metadata->spec.memory_mode);
   for (size_t i = 0; i < metadata->spec.vela_flags.count; i++)
     print_field(text, "Vela flag", metadata->spec.vela_flags.items[i]);
-  print_field(text, "method", contents->tflite ? NULL : contents->method);
+  print_field(text, "method",
+              contents->tflite || contents->own_methods.count > 1 ? NULL : contents->method);
   WICK_EACH(name, contents->methods)
     if (!contents->is_wicks && !wick_same(*name, contents->method))
       print_field(text, "other method", *name);
@@ -99,6 +100,8 @@ static void print_memory(wick_text *text, const wick_contents *contents) {
                  contents->arena_with_io_in_scratch);
     wick_print(text, "\n");
   }
+  if (metadata->shared_state_size)
+    wick_print(text, "  %-15s%zu\n", "shared state", (size_t)metadata->shared_state_size);
   if (metadata->npu || contents->has_cortex_m)
     wick_print(text, "  %-15s%zu\n", "scratch", (size_t)metadata->scratch_size);
   if (!metadata->npu)
@@ -155,14 +158,23 @@ static void print_calls(wick_text *text, const wick_contents *contents, bool com
     wick_print(text, "\nAdd --commands to disassemble the delegates.\n");
 }
 
-const char *wick_describe_pte(wick_context *ctx, const wick_contents *contents, bool commands) {
+const char *wick_describe_pte(wick_context *ctx, wick_all_contents methods, bool commands) {
   wick_text text = {ctx};
-  print_origin(&text, contents);
-  print_ports(&text, "Inputs", contents->metadata.inputs);
-  print_ports(&text, "Outputs", contents->metadata.outputs);
-  print_ports(&text, "State", contents->metadata.state);
-  print_memory(&text, contents);
-  print_calls(&text, contents, commands);
+  const wick_contents *first = methods.items[0];
+  bool has_several = first->own_methods.count > 1;
+  print_origin(&text, first);
+  print_ports(&text, "State, of all methods",
+              has_several ? first->metadata.state : (wick_port_forms){0});
+  WICK_EACH(each, methods) {
+    const wick_contents *contents = *each;
+    if (has_several)
+      wick_print(&text, "\n== Method %s ==\n", printable(ctx, contents->method));
+    print_ports(&text, "Inputs", contents->metadata.inputs);
+    print_ports(&text, "Outputs", contents->metadata.outputs);
+    print_ports(&text, "State", has_several ? (wick_port_forms){0} : contents->metadata.state);
+    print_memory(&text, contents);
+    print_calls(&text, contents, commands);
+  }
   return wick_text_string(&text);
 }
 
@@ -194,6 +206,9 @@ const char *wick_describe_pte_json(wick_context *ctx, const wick_contents *conte
   json_t *methods = wick_json_add_array(ctx, root, "methods");
   WICK_EACH(name, contents->methods)
     wick_json_push(ctx, methods, wick_json_string(ctx, *name));
+  json_t *own = wick_json_add_array(ctx, root, "compiled_methods");
+  WICK_EACH(name, contents->own_methods)
+    wick_json_push(ctx, own, wick_json_string(ctx, *name));
   wick_metadata_to_json(ctx, &contents->metadata, root);
   if (contents->metadata.npu && !contents->is_wicks)
     wick_json_set(ctx, root, "fast_scratch_bytes", json_null());

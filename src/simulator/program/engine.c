@@ -181,10 +181,14 @@ wick_engine *wick_engine_load(wick_context *ctx, const wick_contents *contents,
   wick_require_kernels(ctx, contents);
   wick_engine *engine = WICK_NEW(ctx, wick_engine, 1);
   *engine = (wick_engine){.ctx = ctx, .contents = contents};
-  if (metadata->arena_size + metadata->scratch_size + metadata->fast_scratch_size > TRUSTED_BYTES)
+  if (metadata->arena_size + metadata->scratch_size + metadata->fast_scratch_size +
+          metadata->shared_state_size >
+      TRUSTED_BYTES)
     wick_require_intact(ctx, contents);
 
   engine->options = options ? *options : (wick_engine_options){0};
+  if (metadata->shared_state_size && !engine->options.shared_state.data)
+    engine->options.shared_state = new_buffer(ctx, metadata->shared_state_size);
   engine->ethosu = wick_rt_ethosu;
   engine->ethosu.check = check_ethosu;
   engine->tosa = tosa_backend;
@@ -206,6 +210,7 @@ wick_engine *wick_engine_load(wick_context *ctx, const wick_contents *contents,
       .arena = new_buffer(ctx, metadata->arena_size),
       .scratch = new_buffer(ctx, metadata->scratch_size),
       .fast_scratch = new_buffer(ctx, metadata->fast_scratch_size),
+      .shared_state = engine->options.shared_state,
       .npu = wick_emulated_driver(ctx, engine->options.pool),
       .skip_checksum = contents->is_intact,
       .loop_limit = LOOP_LIMIT,

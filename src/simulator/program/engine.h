@@ -14,6 +14,7 @@ typedef struct wick_engine_options {
   /* NULL, or called in place of each delegate, which is then not loaded. It may fail. */
   void (*stand_in)(void *user, const wick_rt_delegate *call);
   void *user;
+  wick_rt_buffer shared_state; /* by default, the engine has its own */
 } wick_engine_options;
 
 /* The engine belongs to `ctx`, and borrows the contents. `options` may be NULL. */

@@ -1,5 +1,6 @@
 #include "simulator/program/feed.h"
 
+#include "base/text.h"
 #include "formats/data/npy.h"
 #include "formats/file.h"
 
@@ -23,8 +24,8 @@ static void adopt_names(wick_context *ctx, const char *path, wick_data_input *in
     inputs[i].name = arrays.items[i].name;
 }
 
-wick_dataset *wick_open_program_data(wick_context *ctx, const wick_contents *contents,
-                                     const char *path, wick_image_options images, bool raw) {
+static wick_data_spec spec_of(wick_context *ctx, const wick_contents *contents, const char *path,
+                              wick_image_options images, bool raw) {
   wick_port_forms ports = contents->metadata.inputs;
   wick_data_input *inputs = WICK_NEW(ctx, wick_data_input, ports.count);
   for (size_t i = 0; i < ports.count; i++) {
@@ -33,7 +34,29 @@ wick_dataset *wick_open_program_data(wick_context *ctx, const wick_contents *con
   }
   if (!contents->is_wicks)
     adopt_names(ctx, path, inputs, ports.count);
-  wick_data_spec spec = {inputs, ports.count, images, .allow_nan = true,
-                         .has_state = contents->metadata.state.count > 0};
+  return (wick_data_spec){inputs, ports.count, images, .allow_nan = true,
+                          .has_state = contents->metadata.state.count > 0};
+}
+
+wick_dataset *wick_open_program_data(wick_context *ctx, const wick_contents *contents,
+                                     const char *path, wick_image_options images, bool raw) {
+  wick_data_spec spec = spec_of(ctx, contents, path, images, raw);
   return wick_dataset_open(ctx, path, &spec);
+}
+
+wick_script wick_open_program_script(wick_context *ctx, wick_all_contents all, wick_strings data,
+                                     const char *method, wick_image_options images, bool raw) {
+  const char **pieces = WICK_NEW(ctx, const char *, data.count), *path = NULL, *own;
+  for (size_t i = 0; i < data.count; i++) {
+    path = wick_split_method(ctx, data.items[i], &own);
+    pieces[i] =
+        method && !own && all.count > 1 ? wick_format(ctx, "%s=%s", method, path) : data.items[i];
+  }
+  wick_callees callees = {0};
+  WICK_EACH(each, all)
+    WICK_PUSH(ctx, &callees,
+              (wick_callee){(*each)->method, (*each)->metadata.size_of,
+                            spec_of(ctx, *each, path, images, raw)});
+  return wick_open_script(ctx, callees, (wick_strings){pieces, data.count}, "--input",
+                          WICK_CALLS_AS_GIVEN);
 }

@@ -26,7 +26,8 @@ typedef struct wick_bundle_test {
 typedef struct wick_bundle_plan {
   wick_context *ctx;
   const wick_bundle_options *options;
-  const wick_contents *contents;
+  wick_all_contents methods;
+  const wick_contents *contents; /* of the first, with the operators, delegates and sizes of all */
   const char *name, *upper_name;
   wick_bytes image; /* what goes into flash: `padding` bytes, then the program */
   size_t padding;
@@ -34,12 +35,18 @@ typedef struct wick_bundle_plan {
   bool holds_scratch; /* the arena does */
   bool io_in_scratch;
   bool calls[WICK_CM_KERNEL_COUNT];
-  wick_bundle_test test;
+  wick_bundle_test *tests; /* for each method */
 } wick_bundle_plan;
 
-/* self_test.c: runs `reference`, whose inputs and outputs are those of the bundled program. */
+/* Whether the firmware picks methods by their numbers, and has a buffer for their state. */
+static inline bool wick_has_method_table(const wick_bundle_plan *plan) {
+  return plan->methods.count > 1 || plan->contents->metadata.shared_state_size;
+}
+
+/* self_test.c: runs `reference`, whose inputs and outputs are those of the bundled method.
+ * Without `data`, on pseudo-random numbers. */
 wick_bundle_test wick_record_test(wick_context *ctx, const wick_contents *reference,
-                                  const wick_bundle_options *options);
+                                  const char *data, const wick_bundle_options *options);
 
 /* cmsis_pack.c: adds the pack and its description to the folder. Returns a line of the summary. */
 const char *wick_write_cmsis_pack(const wick_bundle_plan *plan, wick_sources sources,
@@ -49,6 +56,10 @@ const char *wick_write_cmsis_pack(const wick_bundle_plan *plan, wick_sources sou
 void wick_print_plan(wick_text *text, const wick_bundle_plan *plan);
 
 /* generate.c */
+/* A C string literal that is also safe inside a comment, whatever the model called something. */
+const char *wick_c_string(wick_context *ctx, const char *text);
+/* With an underscore for whatever cannot be in a C name. */
+const char *wick_c_name(wick_context *ctx, const char *text, int (*to_case)(int));
 /* Defines an array in the section that the NPU reads. */
 void wick_print_placed_words(wick_text *text, const wick_bundle_plan *plan, const char *name,
                              wick_bytes bytes);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "tools/bundle/bundle.h"
 
@@ -44,8 +45,14 @@ const char *wick_cm_kernel_file(wick_cm_kernel_id kernel) {
   return integer_kernels[kernel].file;
 }
 
-/* A C string literal that is also safe inside a comment, whatever the model called something. */
-static const char *quoted(wick_context *ctx, const char *name) {
+const char *wick_c_name(wick_context *ctx, const char *text, int (*to_case)(int)) {
+  char *name = (char *)wick_identifier(ctx, text);
+  for (char *c = name; *c; c++)
+    *c = (char)to_case(*c);
+  return name;
+}
+
+const char *wick_c_string(wick_context *ctx, const char *name) {
   wick_text text = {ctx};
   for (const unsigned char *c = (const unsigned char *)name; *c; c++)
     if (*c < 128 && (isalnum(*c) || strchr(" _.-:", *c)))
@@ -68,15 +75,19 @@ static const char *c_type(wick_dtype dtype) {
   }
 }
 
-static void print_port(wick_text *text, const char *prefix, const wick_port_form *port) {
+static void print_port(wick_text *text, const char *prefix, const wick_port_form *port,
+                       bool is_state) {
   wick_context *ctx = text->ctx;
   wick_shape shape = port->type.shape;
   wick_print(text, "\n/* %s", wick_type_text(ctx, port->type));
   if (!wick_port_is_as_exported(port))
     wick_print(text, ", exported as %s", wick_type_text(ctx, wick_port_exported_type(port)));
+  for (int axis = 0; is_state && axis < port->order.rank; axis++)
+    wick_print(text, "%s%d", axis ? ", " : " and held with its axes in the order ",
+               (int)port->order.dims[axis]);
   if (port->channel_count)
     wick_print(text, "; the model subtracts the mean and divides by the std");
-  wick_print(text, " */\n#define %s_NAME %s\n", prefix, quoted(ctx, port->name));
+  wick_print(text, " */\n#define %s_NAME %s\n", prefix, wick_c_string(ctx, port->name));
   wick_print(text, "#define %s_TYPE %s\n", prefix, c_type(port->type.dtype));
   wick_print(text, "#define %s_RANK %d\n#define %s_SHAPE {", prefix, shape.rank, prefix);
   for (int axis = 0; axis < shape.rank; axis++)
@@ -93,7 +104,8 @@ static void print_port(wick_text *text, const char *prefix, const wick_port_form
 static void print_ports(wick_text *text, const char *prefix, wick_port_forms ports) {
   wick_print(text, "\n#define %s_COUNT %zu\n", prefix, ports.count);
   for (size_t i = 0; i < ports.count; i++)
-    print_port(text, wick_format(text->ctx, "%s_%zu", prefix, i), &ports.items[i]);
+    print_port(text, wick_format(text->ctx, "%s_%zu", prefix, i), &ports.items[i],
+               wick_ends_with(prefix, "_STATE"));
 }
 
 static void print_sizes(wick_text *text, const wick_bundle_plan *plan) {
@@ -105,11 +117,39 @@ static void print_sizes(wick_text *text, const wick_bundle_plan *plan) {
   wick_print(text, "#define %s_ARENA_SIZE %zu\n", upper, plan->arena_size);
   wick_print(text, "#define %s_SCRATCH_SIZE %zu\n", upper, plan->scratch_size);
   wick_print(text, "#define %s_FAST_SCRATCH_SIZE %zu\n", upper, plan->fast_scratch_size);
+  if (wick_has_method_table(plan))
+    wick_print(text, "#define %s_STATE_SIZE %zu\n", upper,
+               (size_t)plan->contents->metadata.shared_state_size);
   if (plan->holds_scratch)
     wick_print(text,
                "/* Scratch lies in the arena, which must then be within any NPU's reach. */"
                "\n#define %s_SCRATCH_OFFSET %zu\n",
                upper, (size_t)plan->contents->metadata.scratch_offset);
+}
+
+static void print_methods(wick_text *text, const wick_bundle_plan *plan) {
+  wick_context *ctx = plan->ctx;
+  bool has_table = wick_has_method_table(plan);
+  wick_map taken = {ctx};
+  if (has_table)
+    wick_print(text, "\n#define %s_METHOD_COUNT %zu\n", plan->upper_name, plan->methods.count);
+  for (size_t i = 0; i < plan->methods.count; i++) {
+    const wick_contents *method = plan->methods.items[i];
+    const char *own = wick_c_name(ctx, method->method, toupper), *prefix = plan->upper_name;
+    if (wick_map_get(&taken, own))
+      wick_fail(ctx, WICK_BAD_INPUT, "two methods differ only in case, as '%s' does; rename one",
+                own);
+    wick_map_put(&taken, own, &taken);
+    if (has_table) {
+      prefix = wick_format(ctx, "%s_%s", prefix, own);
+      wick_print(text, "\n#define %s_METHOD %zu\n", prefix, i);
+    }
+    print_ports(text, wick_format(ctx, "%s_INPUT", prefix), method->metadata.inputs);
+    print_ports(text, wick_format(ctx, "%s_OUTPUT", prefix), method->metadata.outputs);
+  }
+  if (plan->contents->metadata.state.count)
+    print_ports(text, wick_format(ctx, "%s_STATE", plan->upper_name),
+                plan->contents->metadata.state);
 }
 
 const char *wick_bundle_header(const wick_bundle_plan *plan) {
@@ -122,25 +162,28 @@ const char *wick_bundle_header(const wick_bundle_plan *plan) {
              upper, upper);
   wick_print(&text, "\n#include \"wick/runtime.h\"\n");
   if (metadata->npu)
-    wick_print(&text, "\n#define %s_NPU %s\n", upper, quoted(ctx, metadata->npu));
+    wick_print(&text, "\n#define %s_NPU %s\n", upper, wick_c_string(ctx, metadata->npu));
   if (metadata->npu && metadata->spec.memory_mode)
     wick_print(&text, "#define %s_MEMORY_MODE %s\n", upper,
-               quoted(ctx, metadata->spec.memory_mode));
+               wick_c_string(ctx, metadata->spec.memory_mode));
   print_sizes(&text, plan);
-  print_ports(&text, wick_format(ctx, "%s_INPUT", upper), metadata->inputs);
-  print_ports(&text, wick_format(ctx, "%s_OUTPUT", upper), metadata->outputs);
+  print_methods(&text, plan);
   wick_print(&text, "\n#define %s_HAS_SELF_TEST %d\n", upper, plan->options->self_test);
   wick_print(&text, "#define %s_LOAD wick_rt_load%s\n", upper,
              plan->options->prechecked ? "_prechecked" : "");
+  if (metadata->state.count)
+    wick_print(&text, "#define %s_STATE wick_rt_state%s\n", upper,
+               plan->options->prechecked ? "_prechecked" : "");
   wick_print(&text, "\n#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
   wick_print(
       &text,
       "/* The program, its kernels and its backend. Add the buffers, and keep the result for\n"
-      " * as long as the method is loaded. */\nwick_rt_config %s_config(void);\n",
-      name);
+      " * as long as the method is loaded. */\nwick_rt_config %s_config(%s);\n",
+      name, wick_has_method_table(plan) ? "int method" : "void");
   if (plan->options->self_test)
-    wick_print(&text, "\n/* For wick_rt_self_test(). */\nextern const wick_rt_test %s_self_test;\n",
-               name);
+    wick_print(&text,
+               "\n/* For wick_rt_self_test(). */\nextern const wick_rt_test %s_self_test%s;\n",
+               name, wick_has_method_table(plan) ? "s[]" : "");
   wick_print(&text, "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
   return wick_text_string(&text);
 }
@@ -210,12 +253,38 @@ static const char *print_program(wick_text *text, const wick_bundle_plan *plan) 
   }
   print_kernels(text, plan);
   wick_print_placed_words(text, plan, wick_format(ctx, "%s_program", plan->name), plan->image);
+  const char *method = wick_c_string(ctx, plan->contents->method), *state = "";
+  if (wick_has_method_table(plan)) {
+    wick_print(text, "\nstatic const char *const methods[] = {\n");
+    WICK_EACH(each, plan->methods)
+      wick_print(text, "    %s,\n", wick_c_string(ctx, (*each)->method));
+    wick_print(text, "};\n");
+    method = "methods[method]";
+    state = wick_format(ctx, "      .shared_state = {NULL, %s_STATE_SIZE},\n", plan->upper_name);
+  }
   return wick_format(
       ctx,
       "      .program = %s_program%s,\n      .program_size = %s_PROGRAM_SIZE,\n"
-      "      .method = %s,\n      .kernels = kernels,\n      .backends = backends,\n",
+      "      .method = %s,\n      .kernels = kernels,\n      .backends = backends,\n%s",
       plan->name, plan->padding ? wick_format(ctx, " + %zu", plan->padding / 4) : "",
-      plan->upper_name, quoted(ctx, plan->contents->method));
+      plan->upper_name, method, state);
+}
+
+static void print_tests(wick_text *text, const wick_bundle_plan *plan) {
+  bool has_table = wick_has_method_table(plan);
+  wick_text list = {plan->ctx};
+  for (size_t i = 0; i < plan->methods.count; i++) {
+    const wick_bundle_test *test = &plan->tests[i];
+    const char *data =
+        wick_format(plan->ctx, has_table ? "%s_test_data_%zu" : "%s_test_data", plan->name, i);
+    wick_print(text, "\nstatic const uint32_t %s", data);
+    print_words(text, test->data);
+    wick_print(&list, "%s{%s, %zu, %.0ef}", i ? ", " : "", data, test->calls, test->tolerance);
+  }
+  wick_print(text,
+             has_table ? "const wick_rt_test %s_self_tests[] = {%s};\n"
+                       : "const wick_rt_test %s_self_test = %s;\n",
+             plan->name, wick_text_string(&list));
 }
 
 const char *wick_bundle_code(const wick_bundle_plan *plan) {
@@ -225,14 +294,11 @@ const char *wick_bundle_code(const wick_bundle_plan *plan) {
   const char *fields = print_program(&text, plan);
   wick_print(
       &text,
-      "\nwick_rt_config %s_config(void) {\n  return (wick_rt_config){\n%s"
+      "\nwick_rt_config %s_config(%s) {\n  return (wick_rt_config){\n%s"
       "      .fast_scratch = {NULL, %s_FAST_SCRATCH_SIZE},\n      .io_in_scratch = %s,\n  };\n}\n",
-      name, fields, plan->upper_name, plan->io_in_scratch ? "true" : "false");
-  if (plan->options->self_test) {
-    wick_print(&text, "\nstatic const uint32_t %s_test_data", name);
-    print_words(&text, plan->test.data);
-    wick_print(&text, "const wick_rt_test %s_self_test = {%s_test_data, %zu, %.0ef};\n", name, name,
-               plan->test.calls, plan->test.tolerance);
-  }
+      name, wick_has_method_table(plan) ? "int method" : "void", fields, plan->upper_name,
+      plan->io_in_scratch ? "true" : "false");
+  if (plan->tests)
+    print_tests(&text, plan);
   return wick_text_string(&text);
 }

@@ -116,6 +116,17 @@ static void print_steps(const planner *p) {
 
 /* ---- Ports and state ---- */
 
+/* Without its data. */
+static const char *tensor_text(wick_context *ctx, wick_rt_tensor tensor) {
+  wick_text sizes = {ctx}, order = {ctx};
+  for (int axis = 0; axis < tensor.rank; axis++) {
+    wick_print(&sizes, "%d, ", (int)tensor.sizes[axis]);
+    wick_print(&order, "%d, ", tensor.dim_order[axis]);
+  }
+  return wick_format(ctx, "{NULL, (const int32_t[]){%s0}, (const uint8_t[]){%s0}, %d, %d, false}",
+                     wick_text_string(&sizes), wick_text_string(&order), tensor.rank, tensor.dtype);
+}
+
 static void print_ports(const planner *p, bool outputs) {
   const wick_pte_metadata *metadata = &p->plan->contents->metadata;
   wick_rt_list list = wick_rt_value_list(p->method, p->method->plan,
@@ -124,15 +135,7 @@ static void print_ports(const planner *p, bool outputs) {
   for (uint32_t i = 0; i < list.count; i++) {
     wick_rt_tensor tensor = argument(&list, i).as.tensor;
     const wick_port_form *form = &(outputs ? metadata->outputs : metadata->inputs).items[i];
-    wick_text sizes = {p->ctx}, order = {p->ctx};
-    for (int axis = 0; axis < tensor.rank; axis++) {
-      wick_print(&sizes, "%d, ", (int)tensor.sizes[axis]);
-      wick_print(&order, "%d, ", tensor.dim_order[axis]);
-    }
-    wick_print(p->text,
-               "    {{NULL, (const int32_t[]){%s0}, (const uint8_t[]){%s0}, %d, %d, false}, %u, "
-               "{%a, %d}},\n",
-               wick_text_string(&sizes), wick_text_string(&order), tensor.rank, tensor.dtype,
+    wick_print(p->text, "    {%s, %u, {%a, %d}},\n", tensor_text(p->ctx, tensor),
                p->plan->io_in_scratch ? (unsigned)(uintptr_t)wick_rt_place_in_scratch(
                                             p->method, wick_rt_id_at(&list, i))
                                       : offset_of(p, &list, i),
@@ -150,15 +153,19 @@ static void print_state(const planner *p) {
     if (value.kind != WICK_RT_TENSOR)
       continue;
     size_t size = wick_rt_tensor_bytes(&value.as.tensor);
-    const uint8_t *initial =
-        wick_rt_initial_data(p->method, wick_rt_value_table(p->method, id, &kind), size);
+    wick_fb *fb = &p->method->file.fb;
+    wick_fb_table table = wick_rt_value_table(p->method, id, &kind);
+    const uint8_t *initial = wick_rt_initial_data(p->method, table, size);
     if (!initial)
       continue;
     print_data(p, "initial", id, initial, size);
-    wick_print(&list, "    {initial_%u, %u, %zu},\n", (unsigned)id,
-               (unsigned)(uintptr_t)value.as.tensor.data, size);
+    wick_print(&list, "    {initial_%u, %u, %zu, %s, %s},\n", (unsigned)id,
+               (unsigned)(uintptr_t)value.as.tensor.data, size,
+               wick_c_string(p->ctx, wick_fb_string(fb, wick_fb_child(fb, table, PTE_TENSOR_EXTRA),
+                                                    PTE_EXTRA_NAME)),
+               tensor_text(p->ctx, value.as.tensor));
   }
-  wick_print(p->text, "static const wick_rt_plan_state state[] = {\n%s    {NULL, 0, 0}};\n",
+  wick_print(p->text, "static const wick_rt_plan_state state[] = {\n%s    {.size = 0}};\n",
              wick_text_string(&list));
 }
 

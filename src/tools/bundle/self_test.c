@@ -61,13 +61,12 @@ static bool is_exact_everywhere(const wick_contents *contents) {
 }
 
 wick_bundle_test wick_record_test(wick_context *ctx, const wick_contents *reference,
-                                  const wick_bundle_options *options) {
+                                  const char *path, const wick_bundle_options *options) {
   const wick_pte_metadata *metadata = &reference->metadata;
   wick_engine_options engine_options = {wick_pool_create(ctx, 0), .portable = true};
   wick_engine *engine = wick_engine_load(ctx, reference, &engine_options);
-  wick_dataset *data = options->input ? wick_open_program_data(ctx, reference, options->input,
-                                                               options->images, false)
-                                      : NULL;
+  wick_dataset *data =
+      path ? wick_open_program_data(ctx, reference, path, options->images, false) : NULL;
   bool may_have_state = !reference->is_wicks || metadata->state.count;
   size_t calls = options->calls > 0 ? (size_t)options->calls
                  : may_have_state   ? CALLS_WITH_STATE

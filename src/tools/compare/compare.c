@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "compiler/compile.h"
 #include "compiler/import/frontend.h"
+#include "compiler/ir/joint.h"
 #include "compiler/passes/pass.h"
 #include "compiler/search/recipe.h"
 #include "formats/data/labels.h"
@@ -26,42 +27,96 @@ static const double DRIFT_LEVEL = WICK_POOR_SQNR, SUDDEN_LOSS = 15, GOOD_ENOUGH 
 typedef struct comparer {
   wick_context *ctx;
   const char *model_path;
-  const wick_contents *contents;
+  wick_model_files files;
+  const wick_contents *contents; /* of one method, for what all have in common */
+  wick_methods *methods;
   wick_strings input_shapes;
-  wick_graph *model;
-  bool has_channels_last;
+  wick_method model;
+  int *numbers; /* by the program's method: the model's, or -1 if the files lack it */
+  wick_script script;
+  WICK_LIST(size_t) outputs; /* the model's that the data calls for, in the order of the result's */
   wick_tensor labels;
   const wick_method *rebuilt;
   wick_layer_meter *meter;
   wick_comparison result;
 } comparer;
 
+/* ---- The model ---- */
+
+/* One file of several is known by the method that was asked for, or by its name. */
+static wick_model_files name_files(const comparer *it, const wick_compare_options *options) {
+  wick_model_files files = wick_name_model_files(
+      it->ctx, wick_strings_after(it->ctx, it->model_path, options->more_models));
+  wick_model_file *file = files.items;
+  if (files.count > 1 || file->path != it->model_path)
+    return files;
+  file->method = wick_family_of(it->contents);
+  WICK_EACH(each, it->methods->contents)
+    if (!options->method &&
+        wick_same(wick_family_of(*each), wick_method_name_from(it->ctx, file->path)))
+      file->method = wick_family_of(*each);
+  return files;
+}
+
 static void load_model(void *argument) {
   comparer *it = argument;
-  wick_module module = wick_import(it->ctx, it->model_path, it->input_shapes);
-  it->model = wick_only_method(&module)->graph;
-  it->has_channels_last = wick_only_method(&module)->has_channels_last;
-  wick_run_pass(it->model, &wick_pass_fold_constants);
+  it->model = wick_import(it->ctx, it->files, it->input_shapes);
+  wick_run_pass(it->model.graph, &wick_pass_fold_constants);
+}
+
+/* As --input-shape options. Those of methods that the model does not have are left out. */
+static wick_strings shapes_of_program(const comparer *it, bool has_all_methods) {
+  wick_all_contents all = it->methods->contents;
+  WICK_LIST(const char *) options = {0};
+  for (size_t first = 0, end = 0; first < all.count && it->contents->is_wicks; first = end) {
+    const char *family = wick_family_of(all.items[first]);
+    wick_port_forms ports = all.items[first]->metadata.inputs;
+    while (end < all.count && wick_same(wick_family_of(all.items[end]), family))
+      end++;
+    bool is_wanted = has_all_methods;
+    WICK_EACH(file, it->files)
+      is_wanted |= wick_same(file->method, family);
+    for (size_t i = 0; is_wanted && i < ports.count; i++) {
+      wick_text text = {it->ctx};
+      wick_print(&text, "%s%s%s", all.count > 1 ? family : "", all.count > 1 ? "." : "",
+                 ports.items[i].name);
+      for (size_t size = first; size < end && i < all.items[size]->metadata.inputs.count; size++)
+        wick_print(&text, "%c%s", size == first ? '=' : '/',
+                   wick_shape_text(
+                       it->ctx,
+                       wick_port_exported_type(&all.items[size]->metadata.inputs.items[i]).shape));
+      if (ports.items[i].type.shape.rank > 0)
+        WICK_PUSH(it->ctx, &options, wick_text_string(&text));
+    }
+  }
+  return (wick_strings){options.items, options.count};
+}
+
+static bool has_sizes(const wick_method *model) {
+  for (size_t i = 0; model->joined && i < model->joined->methods.count; i++)
+    if (model->joined->methods.items[i].size_of)
+      return true;
+  return false;
 }
 
 /* A model with dynamic shapes takes the program's. */
 static void load_model_for_program(comparer *it) {
-  if (wick_try(it->ctx, load_model, it) == WICK_OK)
-    return;
-  WICK_LIST(const char *) shapes = {0};
-  WICK_EACH(port, it->contents->metadata.inputs) {
-    wick_shape shape = wick_port_exported_type(port).shape;
-    if (shape.rank > 0 && it->contents->is_wicks)
-      WICK_PUSH(it->ctx, &shapes,
-                wick_format(it->ctx, "%s=%s", port->name, wick_shape_text(it->ctx, shape)));
+  bool is_fixed = wick_try(it->ctx, load_model, it) == WICK_OK && !has_sizes(&it->model);
+  for (int has_all_methods = 1; !is_fixed; has_all_methods--) {
+    it->input_shapes = shapes_of_program(it, has_all_methods);
+    if (!has_all_methods)
+      load_model(it);
+    is_fixed = !has_all_methods || wick_try(it->ctx, load_model, it) == WICK_OK;
   }
-  it->input_shapes = (wick_strings){shapes.items, shapes.count};
-  load_model(it);
 }
 
-static void require_same_ports(const comparer *it, const char *kind, wick_nodes nodes,
+static void require_same_ports(const comparer *it, const char *kind, wick_nodes all, int method,
                                wick_port_forms ports) {
   const char *program = it->contents->file_name;
+  wick_nodes nodes = {0};
+  WICK_EACH(node, all)
+    if ((*node)->attrs.method == method)
+      WICK_PUSH(it->ctx, &nodes, *node);
   if (nodes.count != ports.count)
     wick_fail(it->ctx, WICK_BAD_INPUT,
               "'%s' has %zu %ss, but %s has %zu; give the model that it was compiled from",
@@ -76,13 +131,33 @@ static void require_same_ports(const comparer *it, const char *kind, wick_nodes 
   }
 }
 
+static void match_methods(comparer *it) {
+  wick_all_contents all = it->methods->contents;
+  const wick_graph *graph = it->model.graph;
+  it->numbers = WICK_NEW(it->ctx, int, all.count);
+  for (size_t i = 0; i < all.count; i++) {
+    it->numbers[i] = -1;
+    WICK_EACH_METHOD(number, graph)
+    if (wick_same(wick_method_within(it->ctx, &it->model, number).name, all.items[i]->method) ||
+        (!number && all.count == 1))
+      it->numbers[i] = number;
+    if (it->numbers[i] < 0)
+      continue;
+    require_same_ports(it, "input", graph->inputs, it->numbers[i], all.items[i]->metadata.inputs);
+    require_same_ports(it, "output", graph->outputs, it->numbers[i],
+                       all.items[i]->metadata.outputs);
+  }
+}
+
+/* ---- Classes ---- */
+
 /* Scores as [outer, classes, inner]. Classes are an image's channels, and else the last axis. */
 typedef struct scores {
   int64_t outer, classes, inner;
 } scores;
 
 static scores scores_of(const comparer *it, wick_type type) {
-  int rank = type.shape.rank, axis = rank == 4 && !it->has_channels_last ? 1 : rank - 1;
+  int rank = type.shape.rank, axis = rank == 4 && !it->model.has_channels_last ? 1 : rank - 1;
   if (rank == 0 || !wick_dtype_is_float(type.dtype))
     return (scores){wick_elements(type.shape), 1, 1};
   return (scores){wick_elements_between(type.shape, 0, axis), type.shape.dims[axis],
@@ -109,8 +184,8 @@ static size_t count_decisions(const comparer *it, wick_type type) {
 
 static void read_labels(comparer *it, const char *path, const wick_dataset *data) {
   wick_context *ctx = it->ctx;
-  wick_type type = it->model->outputs.count ? it->model->outputs.items[0]->type
-                                            : (wick_type){WICK_F32, WICK_SCALAR_SHAPE};
+  wick_type type = it->outputs.count ? it->model.graph->outputs.items[it->outputs.items[0]]->type
+                                     : (wick_type){WICK_F32, WICK_SCALAR_SHAPE};
   if (count_decisions(it, type) == 0)
     wick_fail(ctx, WICK_BAD_INPUT,
               "the first output is %s, which has no classes to choose from; leave out --labels",
@@ -151,15 +226,16 @@ static void compare_output(comparer *it, size_t index, const wick_tensor *expect
   }
 }
 
+/* ---- Layers ---- */
+
 /* Compiles as far as a quantized graph. NULL if the recipe is another model's. */
 static wick_layer_meter *follow_recipe(comparer *it, wick_recipe *recipe, wick_pool *pool) {
   recipe->options.spec.target = it->contents->metadata.spec.target;
   recipe->options.cpu = it->contents->metadata.cpu;
   const wick_settings *settings = wick_parse_settings(it->ctx, &recipe->options);
-  wick_module module = wick_import(it->ctx, it->model_path, settings->input_shapes);
-  wick_only_method(&module)->graph->recipe_version = recipe->version;
-  wick_legalize(it->ctx, &module, settings);
-  wick_method rebuilt = *wick_only_method(&module);
+  wick_method rebuilt = wick_import(it->ctx, it->files, settings->input_shapes);
+  rebuilt.graph->recipe_version = recipe->version;
+  wick_legalize(it->ctx, &rebuilt, settings);
   const wick_fit *fit = wick_follow_recipe(it->ctx, recipe, &rebuilt);
   if (!fit)
     return NULL;
@@ -175,6 +251,11 @@ static void rebuild_layers(comparer *it, wick_pool *pool) {
       it->contents->is_wicks ? "the program is not quantized" : "another compiler made the program";
   if (!metadata->layers.size)
     return;
+  for (size_t i = 0; i < it->methods->contents.count; i++)
+    if (it->numbers[i] < 0) {
+      it->result.no_layers = "that takes the files of all the methods";
+      return;
+    }
   wick_recipe *recipe = wick_read_recipe(it->ctx, metadata->layers);
   it->meter = recipe ? follow_recipe(it, recipe, pool) : NULL;
   it->result.no_layers =
@@ -186,37 +267,83 @@ static void rebuild_layers(comparer *it, wick_pool *pool) {
               it->contents->file_name, it->model_path);
 }
 
-/* The sample's tensors, as the model takes them. */
-static wick_sample as_exported(wick_context *ctx, wick_port_forms inputs, wick_sample sample) {
-  wick_tensor *exported = WICK_NEW(ctx, wick_tensor, inputs.count);
-  for (size_t i = 0; i < inputs.count; i++) {
-    wick_tensor x = sample.tensors[i];
-    if (!wick_type_equal(x.type, wick_port_exported_type(&inputs.items[i])))
-      x = wick_port_to_exported(ctx, &inputs.items[i], x);
+/* ---- Calls ---- */
+
+typedef struct call {
+  wick_sized_call sized;
+  const wick_contents *contents;
+  wick_sample sample;     /* as the model takes it */
+  const wick_tensor *own; /* the same for just its method */
+} call;
+
+static call read_call(wick_context *ctx, const comparer *it, size_t index) {
+  wick_sample sample = wick_read_call(ctx, &it->script, index);
+  wick_sized_call sized =
+      wick_pick_size(ctx, it->methods, it->script.calls.items[index].callee, sample.tensors, false);
+  const wick_contents *contents = it->methods->contents.items[sized.method];
+  sample.method = it->numbers[sized.method];
+  if (sample.method < 0)
+    wick_fail(ctx, WICK_BAD_INPUT,
+              "the data is for the method '%s', which '%s' does not have; give that method's file, "
+              "or name it with --method",
+              wick_family_of(contents), it->model_path);
+  wick_port_forms ports = contents->metadata.inputs;
+  /* What the program would refuse is better said by it than by a kernel of the model. */
+  wick_convert_inputs(ctx, ports, sized.inputs, &(bool){false});
+  wick_nodes inputs = it->model.graph->inputs;
+  wick_tensor *exported = WICK_NEW(ctx, wick_tensor, inputs.count), *own = NULL;
+  for (size_t i = 0, port = 0; i < inputs.count; i++) {
+    if (inputs.items[i]->attrs.method != sample.method)
+      continue;
+    wick_tensor x = sized.inputs[port];
+    if (!wick_type_equal(x.type, wick_port_exported_type(&ports.items[port])))
+      x = wick_port_to_exported(ctx, &ports.items[port], x);
     exported[i] = (wick_tensor){x.type, wick_duplicate(ctx, x.data, wick_type_bytes(x.type))};
+    own = port++ ? own : &exported[i];
   }
   sample.tensors = exported;
-  return sample;
+  return (call){sized, contents, sample, own};
+}
+
+/* A sample of each size, since the data decides which are called. */
+static wick_samples survey_calls(comparer *it, const wick_port_form **ports) {
+  const wick_graph *model = it->model.graph;
+  size_t all = it->result.samples, picked = 0;
+  size_t count = wick_affordable_samples(model, all, WICK_WORK_PER_PASS(WICK_EFFORT_NORMAL));
+  bool has_state = wick_has_state(model),
+       *is_seen = WICK_NEW(it->ctx, bool, it->methods->contents.count);
+  wick_samples samples = {0};
+  for (size_t i = 0; i < all; i++) {
+    bool is_due = picked < count && (has_state || i == picked * all / count);
+    if (!is_due && it->methods->contents.count == 1)
+      continue;
+    wick_context *own = wick_context_child(it->ctx);
+    call c = read_call(own, it, i);
+    picked += is_due;
+    if (is_due || !is_seen[c.sized.method])
+      WICK_PUSH(it->ctx, &samples, c.sample);
+    else
+      wick_context_destroy(own);
+    is_seen[c.sized.method] = true;
+    for (size_t k = 0, port = 0; k < model->outputs.count; k++)
+      if (model->outputs.items[k]->attrs.method == c.sample.method)
+        ports[k] = &c.contents->metadata.outputs.items[port++];
+  }
+  return samples;
 }
 
 /* Some of the samples show which parts each output has. */
-static void start_judging(comparer *it, wick_dataset *data, wick_pool *pool) {
-  const wick_pte_metadata *metadata = &it->contents->metadata;
-  size_t all = it->result.samples;
-  size_t count = wick_affordable_samples(it->model, all, WICK_WORK_PER_PASS(WICK_EFFORT_NORMAL));
-  wick_samples samples = {0};
-  for (size_t i = 0; i < count; i++) {
-    wick_sample sample = wick_dataset_read(data, wick_has_state(it->model) ? i : i * all / count);
-    /* What the program would refuse is better said by it than by a kernel of the model. */
-    wick_convert_inputs(it->ctx, metadata->inputs, sample.tensors, &(bool){false});
-    WICK_PUSH(it->ctx, &samples, as_exported(it->ctx, metadata->inputs, sample));
-  }
-  wick_test_set set = wick_make_test_set(it->ctx, it->model, it->model, pool, samples);
+static void start_judging(comparer *it, wick_pool *pool) {
+  const wick_graph *model = it->model.graph;
+  const wick_port_form **ports = WICK_NEW(it->ctx, const wick_port_form *, model->outputs.count);
+  wick_test_set set = wick_make_test_set(it->ctx, model, model, pool, survey_calls(it, ports));
   for (size_t i = 0; i < set.outputs; i++)
-    set.parts[i].saturates = metadata->outputs.items[i].scale != 0;
-  for (size_t i = 0; i < set.outputs; i++)
-    WICK_PUSH(it->ctx, &it->result.outputs,
-              (wick_output_tally){wick_judge_new(it->ctx, &set.parts[i])});
+    if (ports[i]) {
+      set.parts[i].saturates = ports[i]->scale != 0;
+      WICK_PUSH(it->ctx, &it->outputs, i);
+      WICK_PUSH(it->ctx, &it->result.outputs,
+                (wick_output_tally){wick_judge_new(it->ctx, &set.parts[i])});
+    }
 }
 
 static void read_figures(wick_context *ctx, wick_comparison *r) {
@@ -227,36 +354,63 @@ static void read_figures(wick_context *ctx, wick_comparison *r) {
   r->worst = wick_worst_figure(figures, r->outputs.count);
 }
 
-static void run_samples(comparer *it, wick_dataset *data, wick_engine *engine) {
-  wick_port_forms inputs = it->contents->metadata.inputs, outputs = it->contents->metadata.outputs;
-  wick_evaluator *evaluator = wick_evaluator_new(it->ctx, it->model);
-  wick_clipping *clipping = wick_clipping_new(it->ctx, it->contents, engine);
+/* What padding adds counts for nothing. */
+static wick_tensor without_padding(wick_context *ctx, const call *c, size_t port,
+                                   wick_tensor output) {
+  if (!c->sized.output_shapes)
+    return output;
+  return wick_tensor_resized(ctx, wick_tensor_resized(ctx, output, c->sized.output_shapes[port]),
+                             output.type.shape);
+}
+
+static void compare_call(wick_context *ctx, comparer *it, const call *c,
+                         wick_evaluator *evaluator) {
+  const wick_pte_metadata *metadata = &c->contents->metadata;
+  if (c->sample.starts_sequence)
+    wick_reset_methods(it->methods);
+  const wick_tensor *actual =
+      wick_engine_run(wick_method_engine(it->methods, c->sized.method),
+                      wick_convert_inputs(ctx, metadata->inputs, c->sized.inputs, &(bool){false}));
+  const wick_tensor *expected = wick_evaluate_sample(evaluator, &c->sample, NULL, NULL);
+  for (size_t i = 0, port = 0; i < it->outputs.count; i++) {
+    size_t output = it->outputs.items[i];
+    if (it->model.graph->outputs.items[output]->attrs.method != c->sample.method)
+      continue;
+    wick_tensor theirs = without_padding(ctx, c, port, expected[output]);
+    wick_tensor ours = without_padding(
+        ctx, c, port, wick_port_to_exported(ctx, &metadata->outputs.items[port], actual[port]));
+    compare_output(it, i, &theirs, &ours);
+    port++;
+  }
+}
+
+static void run_samples(comparer *it) {
+  wick_evaluator *evaluator = wick_evaluator_new(it->ctx, it->model.graph);
+  size_t methods = it->methods->contents.count;
+  wick_clipping **clipping = WICK_NEW(it->ctx, wick_clipping *, methods);
   double for_layers = it->meter ? WORK_FOR_LAYERS / wick_work_per_sample(it->rebuilt->graph) : 0;
   for (size_t s = 0; s < it->result.samples; s++) {
     wick_tell(it->ctx, WICK_PROGRESS, "comparing sample %zu of %zu", s + 1, it->result.samples);
     wick_context *step = wick_context_child(it->ctx);
-    wick_sample sample = wick_dataset_read(data, s);
-    if (sample.starts_sequence)
-      wick_engine_reset(engine);
-    const wick_tensor *actual =
-        wick_engine_run(engine, wick_convert_inputs(step, inputs, sample.tensors, &(bool){false}));
-
-    wick_count_clipping(clipping, sample.tensors, false);
-    sample = as_exported(step, inputs, sample);
-    const wick_tensor *expected = wick_evaluate_sample(evaluator, &sample, NULL, NULL);
-    for (size_t i = 0; i < outputs.count; i++) {
-      wick_tensor real = wick_port_to_exported(step, &outputs.items[i], actual[i]);
-      compare_output(it, i, &expected[i], &real);
-    }
+    call c = read_call(step, it, s);
+    size_t method = c.sized.method;
+    compare_call(step, it, &c, evaluator);
+    if (!clipping[method])
+      clipping[method] =
+          wick_clipping_new(it->ctx, c.contents, wick_method_engine(it->methods, method));
+    wick_count_clipping(clipping[method], c.sized.inputs, false);
     if ((double)s < for_layers) {
-      sample.tensors = wick_graph_inputs(step, it->rebuilt, sample.tensors);
-      wick_meter_sample(it->meter, &sample);
+      c.sample.method = it->rebuilt->joined ? (int)method + 1 : 0;
+      c.sample.tensors = wick_graph_inputs(step, it->rebuilt, c.sample.method, c.own);
+      wick_meter_sample(it->meter, &c.sample);
       it->result.by_layer.samples++;
     }
     wick_context_destroy(step);
   }
   wick_tell(it->ctx, WICK_PROGRESS, "%s", "");
-  wick_warn_of_clipping(clipping);
+  for (size_t i = 0; i < methods; i++)
+    if (clipping[i])
+      wick_warn_of_clipping(clipping[i]);
 }
 
 static const wick_layer_error *find_first_drift(const comparer *it) {
@@ -290,21 +444,25 @@ wick_comparison wick_compare_files(wick_context *ctx, const char *model_path,
   if (wick_file_kind_of(ctx, program_path) != WICK_FILE_TFLITE)
     wick_require_file(ctx, program_path, WICK_FILE_PTE);
   it.contents = wick_read_contents(ctx, wick_format(ctx, "'%s'", program_path),
-                                   wick_read_file(ctx, program_path), NULL);
+                                   wick_read_file(ctx, program_path), options->method);
   wick_pool *pool = wick_pool_create(ctx, options->threads);
-  wick_engine *engine = wick_engine_load(ctx, it.contents, &(wick_engine_options){.pool = pool});
+  it.methods = wick_open_methods(ctx, it.contents, &(wick_engine_options){.pool = pool});
+  wick_method_engine(it.methods, wick_find_method(it.methods, it.contents->method));
+  it.files = name_files(&it, options);
   load_model_for_program(&it);
-  require_same_ports(&it, "input", it.model->inputs, it.contents->metadata.inputs);
-  require_same_ports(&it, "output", it.model->outputs, it.contents->metadata.outputs);
+  match_methods(&it);
 
-  wick_dataset *data =
-      wick_open_program_data(ctx, it.contents, options->input, options->images, false);
-  it.result.samples = wick_dataset_count(data);
+  wick_strings data = wick_strings_after(ctx, options->input, options->more_inputs);
+  it.script = wick_open_program_script(ctx, it.methods->contents, data, options->method,
+                                       options->images, false);
+  it.result.samples = it.script.calls.count;
+  start_judging(&it, pool);
+  if (options->labels && (data.count > 1 || it.contents->metadata.size_of))
+    wick_fail(ctx, WICK_BAD_OPTION, "--labels goes with one --input, for a method of one size");
   if (options->labels)
-    read_labels(&it, options->labels, data);
+    read_labels(&it, options->labels, it.script.datasets.items[0]);
   rebuild_layers(&it, pool);
-  start_judging(&it, data, pool);
-  run_samples(&it, data, engine);
+  run_samples(&it);
   read_figures(ctx, &it.result);
   if (it.meter) {
     wick_read_meter(ctx, it.meter, &it.result.by_layer);

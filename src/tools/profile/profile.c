@@ -176,10 +176,15 @@ static wick_profile_result profile_pte(wick_context *ctx, const char *file_name,
   profiler p = {ctx, file_name, options};
   const wick_contents *contents = wick_read_contents(ctx, file_name, bytes, options->method);
   wick_require_intact(ctx, contents);
+  if (!options->method && contents->own_methods.count > 1)
+    wick_tell(ctx, WICK_WARNING,
+              "%s has %zu methods, and this is '%s'; choose another with --method", file_name,
+              contents->own_methods.count, contents->method);
   if (options->io_in_scratch)
     wick_require_io_in_scratch(ctx, contents);
-  bool io_in_scratch =
-      wick_choose_scratch_use(contents, (wick_scratch_use){options->io_in_scratch}).holds_io;
+  bool io_in_scratch = wick_choose_scratch_use(wick_read_all_contents(ctx, contents),
+                                               (wick_scratch_use){options->io_in_scratch})
+                           .holds_io;
   p.result.allows_io_in_scratch =
       contents->allows_io_in_scratch && !io_in_scratch && contents->metadata.npu;
   p.result.cpu = contents->metadata.cpu;

@@ -200,6 +200,20 @@ static void add_interface(wick_context *ctx, json_t *report, const wick_compile_
   }
 }
 
+static void add_methods(wick_context *ctx, json_t *report, const wick_findings *found) {
+  json_t *list = found->methods.count ? wick_json_add_array(ctx, report, "methods") : NULL;
+  WICK_EACH(cost, found->methods) {
+    json_t *entry = wick_json_add_object(ctx, list, NULL);
+    set_text(ctx, entry, "name", cost->method->name);
+    wick_json_set(ctx, entry, "size_of", wick_json_string(ctx, cost->method->size_of));
+    set_integer(ctx, wick_json_add_object(ctx, entry, "npu"), "cycles",
+                (uint64_t)cost->profile.npu_cycles);
+    wick_describe_totals(ctx, entry, &cost->profile);
+    wick_json_set(ctx, entry, "sqnr",
+                  found->c->quantized.accuracy.samples ? decibels(cost->sqnr) : json_null());
+  }
+}
+
 static void add_removal(wick_context *ctx, json_t *report, wick_removal removed) {
   json_t *entry = wick_json_add_object(ctx, report, "removed");
   set_integer(ctx, entry, "channels", removed.channels);
@@ -225,9 +239,10 @@ json_t *wick_report_document(wick_context *ctx, const wick_findings *found) {
   set_integer(ctx, operators, "npu", found->npu_operators);
   set_integer(ctx, operators, "cpu", found->cpu_operators);
   set_integer(ctx, operators, "conversions", found->conversions);
-  add_removal(ctx, report, wick_only_method(&c->quantized.module)->graph->removed);
+  add_removal(ctx, report, found->graph->removed);
   add_npu(ctx, report, found);
   add_time(ctx, report, found);
+  add_methods(ctx, report, found);
   add_fallbacks(ctx, report, "cpu_ops", found->fallbacks);
   add_fallbacks(ctx, report, "output_joins", found->joins);
   add_fallbacks(ctx, report, "port_conversions", found->port_conversions);

@@ -1,7 +1,10 @@
 /* Takes the binaries' costs and the memory plan back to the layers of the PyTorch model. */
+#include <math.h>
+
 #include "base/map.h"
 #include "base/text.h"
 #include "compiler/assemble/budget.h"
+#include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "tools/report/report.h"
 
@@ -98,34 +101,75 @@ static void total_layers(wick_context *ctx, wick_findings *found) {
 }
 
 /* A program that holds TOSA is given the time of the binaries that it stands for. */
-static void total_time(wick_context *ctx, wick_findings *found) {
+static wick_profile_result time_method(wick_context *ctx, wick_findings *found, int number) {
   const wick_compile_result *c = found->c;
   const wick_target *target = c->backend.target;
-  wick_profile_result *profile = &found->profile;
-  found->is_timed = target->npu ||
-                    (wick_is_cortex_m(target) && !c->settings->assembly.ships_tosa) ||
-                    !target->codegen;
-  if (!found->is_timed)
-    return;
+  const wick_method *method = &c->assembly.host.methods.items[wick_method_index(number)];
+  wick_profile_result profile = {0};
   bool io_in_scratch = c->assembly.has_io_in_scratch;
   bool has_known_system = !found->npu.clock_hz || wick_main_binary(&c->assembly)->system;
   if (has_known_system && !c->settings->assembly.ships_tosa)
-    *profile = wick_profile_program(ctx, c->model_path, c->emitted.program,
-                                    &(wick_profile_options){.io_in_scratch = io_in_scratch});
-  if (!c->emitted.micro) /* whose kernels are not timed */
-    found->cpu_steps =
-        wick_time_host(ctx, wick_only_method(&c->assembly.host)->graph, io_in_scratch);
-  profile->model = found->npu.clock_hz ? target->npu : NULL;
-  profile->system.clock_hz = (double)found->npu.clock_hz;
-  profile->cpu = target->cpu ? target->cpu->name : NULL;
-  profile->npu_cycles = found->npu.cycles;
-  profile->cpu_cycles = 0;
-  WICK_EACH(step, found->cpu_steps)
-    profile->cpu_cycles += step->cycles;
+    profile = wick_profile_program(ctx, c->model_path, c->emitted.program,
+                                   &(wick_profile_options){c->emitted.micro ? NULL : method->name,
+                                                           .io_in_scratch = io_in_scratch});
+  profile.model = found->npu.clock_hz ? target->npu : NULL;
+  profile.system.clock_hz = (double)found->npu.clock_hz;
+  profile.cpu = target->cpu ? target->cpu->name : NULL;
+  profile.npu_cycles = profile.cpu_cycles = 0;
+  for (size_t i = 0; i < c->assembly.partitions.count; i++)
+    if (c->assembly.partitions.items[i].method == number &&
+        c->assembly.binaries[i].format != WICK_EXECUTABLE_CORTEX_M)
+      profile.npu_cycles += c->assembly.binaries[i].cost.cycles;
+  if (c->emitted.micro) /* whose kernels are not timed */
+    return profile;
+  wick_step_costs steps = wick_time_host(ctx, method->graph, io_in_scratch);
+  WICK_EACH(step, steps) {
+    profile.cpu_cycles += step->cycles;
+    WICK_PUSH(ctx, &found->cpu_steps, *step);
+  }
+  return profile;
+}
+
+static void add_time(wick_profile_result *total, const wick_profile_result *more) {
+  total->npu_cycles += more->npu_cycles;
+  total->cpu_cycles += more->cpu_cycles;
+  total->mac_cycles += more->mac_cycles;
+  for (int memory = 0; memory < WICK_MEMORIES; memory++)
+    for (int direction = 0; direction < WICK_DIRECTIONS; direction++)
+      total->beats[memory][direction] += more->beats[memory][direction];
+}
+
+static double sqnr_of(const wick_findings *found, int method) {
+  const wick_accuracy *accuracy = &found->c->quantized.accuracy;
+  double sqnr = INFINITY;
+  for (size_t i = 0; accuracy->samples && i < found->graph->outputs.count; i++)
+    if (found->graph->outputs.items[i]->attrs.method == method)
+      sqnr = fmin(sqnr, accuracy->outputs[i].sqnr);
+  return sqnr;
+}
+
+static void total_methods(wick_context *ctx, wick_findings *found) {
+  const wick_compile_result *c = found->c;
+  const wick_target *target = c->backend.target;
+  found->is_timed = target->npu ||
+                    (wick_is_cortex_m(target) && !c->settings->assembly.ships_tosa) ||
+                    !target->codegen;
+  WICK_EACH_METHOD(number, found->graph) {
+    wick_method_cost cost = {&c->assembly.host.methods.items[wick_method_index(number)],
+                             .sqnr = sqnr_of(found, number)};
+    if (found->is_timed)
+      cost.profile = time_method(ctx, found, number);
+    if (number > 1)
+      add_time(&found->profile, &cost.profile);
+    else
+      found->profile = cost.profile;
+    if (number)
+      WICK_PUSH(ctx, &found->methods, cost);
+  }
 }
 
 wick_findings wick_gather_findings(wick_context *ctx, const wick_compile_result *c) {
-  const wick_graph *graph = wick_only_method(&c->quantized.module)->graph;
+  const wick_graph *graph = c->quantized.joint.graph;
   wick_findings found = {c,
                          graph,
                          wick_find_fallbacks(ctx, graph),
@@ -136,7 +180,8 @@ wick_findings wick_gather_findings(wick_context *ctx, const wick_compile_result 
   if (graph->target->codegen) {
     found.npu_operators = placed;
     found.cpu_operators = found.fallbacks.count;
-    found.conversions = count_conversions(wick_only_method(&c->assembly.host)->graph);
+    WICK_EACH(method, c->assembly.host.methods)
+      found.conversions += count_conversions(method->graph);
   } else {
     found.cpu_operators = placed;
   }
@@ -148,7 +193,7 @@ wick_findings wick_gather_findings(wick_context *ctx, const wick_compile_result 
   }
   found.arena_bytes = c->assembly.needs_no_arena ? 0 : (int64_t)c->emitted.memory.arena_bytes;
   found.sram_bytes = (int64_t)wick_sram_bytes(&c->assembly, &c->emitted.memory);
-  total_time(ctx, &found);
+  total_methods(ctx, &found);
   trace_timeline(ctx, &found);
   total_layers(ctx, &found);
   return found;

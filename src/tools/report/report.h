@@ -22,6 +22,13 @@ typedef struct wick_layer_cost {
   double busy[WICK_BOUND_LATENCY];
 } wick_layer_cost;
 
+/* One call of one of several methods. */
+typedef struct wick_method_cost {
+  const wick_method *method;
+  wick_profile_result profile;
+  double sqnr; /* of its worst output */
+} wick_method_cost;
+
 /* The figures that every form of the report draws on. */
 typedef struct wick_findings {
   const wick_compile_result *c;
@@ -38,6 +45,8 @@ typedef struct wick_findings {
   int64_t sram_bytes;                /* all that lives there */
   WICK_LIST(wick_layer_cost) layers; /* in the order that they start */
   WICK_LIST(wick_timeline_entry) timeline;
+  /* Empty if there is one. The cycles above are then of one call of each. */
+  WICK_LIST(wick_method_cost) methods;
 } wick_findings;
 
 wick_findings wick_gather_findings(wick_context *ctx, const wick_compile_result *c);

@@ -94,6 +94,29 @@ static void print_time(wick_text *text, const wick_findings *found) {
   }
 }
 
+static void print_methods(wick_text *text, const wick_findings *found) {
+  wick_context *ctx = text->ctx;
+  WICK_EACH(cost, found->methods) {
+    start_line(text, "Method");
+    wick_print(text, "%s", cost->method->name);
+    if (found->is_timed)
+      wick_print(text, ": about %s", wick_total_time_text(ctx, &cost->profile));
+    if (isfinite(cost->sqnr))
+      wick_print(text, "%s SQNR %.1f dB", found->is_timed ? ";" : ":", cost->sqnr);
+    wick_print(text, "\n");
+    const char *family = cost->method->size_of;
+    const wick_method_cost *next =
+        cost + 1 < found->methods.items + found->methods.count ? cost + 1 : NULL;
+    if (!family || (next && next->method->size_of == family))
+      continue;
+    start_line(text, "");
+    wick_print(text, "these are the sizes of %s; %s\n", family,
+               cost->method->takes_padding
+                   ? "a size between them is padded to the next"
+                   : "it takes no other, as padding could change its results");
+  }
+}
+
 static void start_sram_line(wick_text *text, const wick_findings *found) {
   wick_context *ctx = text->ctx;
   const wick_compile_result *c = found->c;
@@ -148,6 +171,8 @@ static void print_memory(wick_text *text, const wick_findings *found) {
     if (found->fast_scratch_bytes)
       wick_print(text, "fast scratch %s + ", wick_grouped(ctx, found->fast_scratch_bytes));
     wick_print(text, "arena %s", arena);
+    if (memory->shared_bytes)
+      wick_print(text, " + state %s", wick_grouped(ctx, (int64_t)memory->shared_bytes));
     if (c->assembly.shared_bytes)
       wick_print(text, " - overlap %s", wick_grouped(ctx, (int64_t)c->assembly.shared_bytes));
     wick_print(text, "\n");
@@ -170,7 +195,9 @@ static void print_memory(wick_text *text, const wick_findings *found) {
     wick_print(text, "%s bytes (lower bound %s)", arena,
                wick_grouped(ctx, (int64_t)memory->lower_bound));
   if (memory->state_bytes)
-    wick_print(text, ", of which state is %s", wick_grouped(ctx, (int64_t)memory->state_bytes));
+    wick_print(text, ", %s %s",
+               memory->shared_bytes ? "and beside it the methods' state," : "of which state is",
+               wick_grouped(ctx, (int64_t)memory->state_bytes));
   wick_print(text, "\n");
 
   bool is_for_board = wick_has_binaries(c->backend.target) ? !c->settings->assembly.ships_tosa
@@ -250,8 +277,10 @@ const char *wick_summary_text(wick_context *ctx, const wick_findings *found) {
   wick_text text = {ctx};
   print_target(&text, c);
   print_operators(&text, found);
-  print_removal(&text, wick_only_method(&c->quantized.module)->graph->removed);
-  if (found->is_timed)
+  print_removal(&text, found->graph->removed);
+  if (found->methods.count)
+    print_methods(&text, found);
+  else if (found->is_timed)
     print_time(&text, found);
   if (c->emitted.micro)
     print_micro_needs(&text, found);

@@ -4,6 +4,7 @@
 #include "compiler/emit/container.h"
 #include "compiler/emit/ports.h"
 #include "compiler/emit/pte/delegate.h"
+#include "compiler/emit/pte/shared_weights.h"
 #include "compiler/emit/steps.h"
 #include "compiler/passes/pass.h"
 
@@ -32,9 +33,11 @@ static wick_pte_id *slot_of(emitter *e, wick_value value) {
 static wick_pte_id id_of(emitter *e, wick_value value) {
   const wick_storage *storage = wick_storage_root(value);
   wick_pte_id *slot = slot_of(e, value);
-  if (*slot == WICK_PTE_ABSENT)
+  if (*slot == WICK_PTE_ABSENT) {
     *slot = storage ? wick_pte_planned(&e->pte, value.tensor.type, storage->buffer.offset)
                     : wick_pte_constant(&e->pte, value.tensor);
+    e->pte.values.items[*slot].is_shared = storage && storage->is_shared;
+  }
   return *slot;
 }
 
@@ -147,33 +150,92 @@ static void emit_steps(emitter *e, const wick_step_list *list) {
       wick_pte_set_destination(&e->pte, instruction_of[i], instruction_of[steps[i].destination]);
 }
 
-static void emit_state(emitter *e, wick_values state) {
-  WICK_EACH(value, state) {
-    const wick_buffer *buffer = &value->storage->buffer;
-    *slot_of(e, *value) = wick_pte_state(&e->pte, buffer->node->attrs.tensor, buffer->offset);
-    WICK_PUSH(e->ctx, &e->pte.metadata.state, wick_describe_port(buffer->node, NULL));
+static wick_pte_id declare_state(emitter *e, const wick_buffer *buffer, bool is_shared) {
+  wick_pte_id id = wick_pte_state(&e->pte, buffer->node->attrs.tensor, buffer->offset);
+  e->pte.values.items[id].name = buffer->node->attrs.name;
+  e->pte.values.items[id].is_shared = is_shared;
+  WICK_PUSH(e->ctx, &e->pte.metadata.state, wick_describe_port(buffer->node, NULL));
+  return id;
+}
+
+/* Each method declares all the state that is shared, so that any of them can reset it. */
+static void emit_state(emitter *e, const wick_memory_plan *plan, wick_values state) {
+  WICK_EACH(buffer, plan->shared) {
+    wick_pte_id id = declare_state(e, buffer, true);
+    WICK_EACH(value, state)
+      if (value->storage->buffer.offset == buffer->offset && value->storage->buffer.size &&
+          buffer->size)
+        *slot_of(e, *value) = id;
   }
+  WICK_EACH(value, state)
+    if (!value->storage->is_shared)
+      *slot_of(e, *value) = declare_state(e, &value->storage->buffer, false);
+}
+
+static wick_pte emit_method(wick_context *ctx, const wick_method *method,
+                            const wick_step_list *list, const wick_memory_plan *plan,
+                            wick_pte_metadata metadata) {
+  const wick_step *steps = list->steps.items;
+  emitter e = {ctx,
+               {ctx, .metadata = metadata, .name = method->name},
+               {ctx},
+               steps[0].writes,
+               steps[list->steps.count - 1].reads,
+               method->graph->target};
+  e.pte.metadata.arena_size = plan->arena_bytes;
+  e.pte.metadata.shared_state_size = plan->shared_bytes;
+  emit_state(&e, plan, list->state);
+  emit_steps(&e, list);
+  return e.pte;
+}
+
+static void add_ports(wick_context *ctx, wick_port_forms *all, const char *method,
+                      wick_port_forms own) {
+  WICK_EACH(port, own) {
+    WICK_PUSH(ctx, all, *port);
+    all->items[all->count - 1].name = wick_format(ctx, "%s.%s", method, port->name);
+  }
+}
+
+static wick_pte_metadata metadata_of_all(wick_context *ctx, const wick_pte *methods, size_t count) {
+  wick_pte_metadata all = methods->metadata;
+  if (count == 1)
+    return all;
+  all.inputs = all.outputs = (wick_port_forms){0};
+  for (const wick_pte *method = methods; method < methods + count; method++) {
+    const wick_pte_metadata *own = &method->metadata;
+    add_ports(ctx, &all.inputs, method->name, own->inputs);
+    add_ports(ctx, &all.outputs, method->name, own->outputs);
+    all.npu = own->npu ? own->npu : all.npu;
+    all.scratch_size = WICK_MAX(all.scratch_size, own->scratch_size);
+    all.fast_scratch_size = WICK_MAX(all.fast_scratch_size, own->fast_scratch_size);
+  }
+  return all;
 }
 
 static wick_emitted write_program(wick_context *ctx, const wick_module *host,
                                   const wick_compile_spec *spec, wick_bytes recipe) {
-  const wick_method *method = wick_only_method(host);
-  const wick_graph *graph = method->graph;
-  wick_step_list list = wick_list_steps(ctx, graph);
-  wick_memory_plan plan = wick_plan_steps(ctx, &list);
-
-  const wick_step *steps = list.steps.items;
-  emitter e = {ctx,          {ctx}, {ctx}, steps[0].writes, steps[list.steps.count - 1].reads,
-               graph->target};
-  e.pte.metadata = wick_describe_method(ctx, method, spec, recipe);
-  e.pte.metadata.arena_size = plan.arena_bytes;
-  emit_state(&e, list.state);
-  emit_steps(&e, &list);
-  wick_pte_metadata *m = &e.pte.metadata;
-  m->scratch_offset = wick_place_scratch(ctx, &plan, m->scratch_size);
-  m->places_scratch = wick_arena_with_scratch(m) < m->arena_size + m->scratch_size;
-  wick_bytes program = wick_pte_write(&e.pte);
-  return (wick_emitted){program, plan, e.pte.metadata};
+  size_t count = host->methods.count;
+  const wick_step_list *lists = wick_list_all_steps(ctx, host);
+  wick_memory_plan plan = wick_plan_steps(ctx, lists, count);
+  wick_pte *methods = WICK_NEW(ctx, wick_pte, count);
+  for (size_t i = 0; i < count; i++) {
+    const wick_method *method = &host->methods.items[i];
+    methods[i] =
+        emit_method(ctx, method, &lists[i], &plan, wick_describe_method(ctx, method, spec, recipe));
+  }
+  /* The methods share their scratch, so it has one place. */
+  wick_pte_metadata all = metadata_of_all(ctx, methods, count);
+  all.scratch_offset = wick_place_scratch(ctx, &plan, all.scratch_size);
+  for (size_t i = 0; i < count; i++) {
+    methods[i].metadata.scratch_offset = all.scratch_offset;
+    methods[i].metadata.places_scratch =
+        wick_arena_with_scratch(&all) < all.arena_size + all.scratch_size;
+  }
+  if (count > 1)
+    wick_share_weights(ctx, methods, count);
+  wick_bytes program = wick_pte_write_all(methods, count);
+  return (wick_emitted){program, plan, metadata_of_all(ctx, methods, count)};
 }
 
 const wick_container wick_container_pte = {

@@ -210,7 +210,7 @@ static const char *describe_program(wick_context *ctx, const wick_graph *graph,
 
 static wick_emitted write_model(wick_context *ctx, const wick_module *host,
                                 const wick_compile_spec *spec, wick_bytes recipe) {
-  const wick_method *method = wick_only_method(host);
+  const wick_method *method = host->methods.items;
   const wick_graph *graph = method->graph;
   wick_emitted emitted = {.metadata = wick_describe_method(ctx, method, spec, recipe)};
   const char *system = describe_program(ctx, graph, &emitted.metadata);

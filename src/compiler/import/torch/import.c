@@ -4,12 +4,33 @@
 #include "base/text.h"
 #include "compiler/import/torch/importer.h"
 
-static bool is_written(const wick_scope *scope, size_t input) {
-  const wick_pt2 *model = scope->importer->model;
+static bool is_written(const wick_pt2 *model, const wick_import_analysis *analysis, size_t input) {
   for (size_t i = 0; i < model->graph.outputs.count; i++)
     if (model->outputs[i].role == WICK_PT2_MUTATION && model->outputs[i].mutated == input)
       return true;
-  return wick_map_get(&scope->analysis->written, model->graph.inputs.items[input].text) != NULL;
+  return wick_map_get(&analysis->written, model->graph.inputs.items[input].text) != NULL;
+}
+
+static bool is_weight(const wick_pt2_input *input) {
+  return input->role != WICK_PT2_USER && input->role != WICK_PT2_IGNORED;
+}
+
+void wick_list_written_buffers(wick_context *ctx, const wick_pt2 *model, wick_map *names) {
+  wick_context *scratch = wick_context_child(ctx);
+  const wick_pt2 *plain = wick_without_dynamic_scales(scratch, model);
+  const wick_import_analysis *analysis = wick_analyze_import(scratch, plain);
+  for (size_t i = 0; i < model->graph.inputs.count; i++)
+    if (is_weight(&model->inputs[i]) && is_written(plain, analysis, i))
+      wick_map_put(names, model->inputs[i].name, names);
+  wick_context_destroy(scratch);
+}
+
+/* Whether only other methods write it. */
+static bool is_written_elsewhere(const wick_scope *scope, size_t input) {
+  const wick_importer *importer = scope->importer;
+  const wick_pt2_input *own = &importer->model->inputs[input];
+  return is_weight(own) && importer->state && wick_map_get(importer->state, own->name) &&
+         !is_written(importer->model, scope->analysis, input);
 }
 
 static bool same_place(const wick_pt2_meta *a, const wick_pt2_meta *b) {
@@ -100,7 +121,9 @@ static void bind_inputs(wick_scope *scope) {
       node->attrs.nhwc = is_channels_last(scope, name);
       wick_scope_bind(scope, name, node);
     } else {
-      weights[i] = (wick_slot){.weight = input, .is_state = is_written(scope, i)};
+      weights[i] = (wick_slot){.weight = input,
+                               .is_state = is_written(model, scope->analysis, i) ||
+                                           is_written_elsewhere(scope, i)};
       wick_map_put(&scope->slots, name->text, &weights[i]);
     }
   }
@@ -132,10 +155,22 @@ static void build_outputs(wick_scope *scope) {
   }
 }
 
-wick_graph *wick_import_pt2(wick_context *ctx, const wick_pt2 *model, wick_strings input_shapes) {
+/* A state that is never written would become a constant. */
+static void keep_shared_state(wick_scope *scope) {
+  const wick_pt2_graph *graph = scope->analysis->graph;
+  for (size_t i = 0; i < graph->inputs.count; i++) {
+    const wick_slot *slot =
+        is_written_elsewhere(scope, i) ? wick_scope_slot(scope, &graph->inputs.items[i]) : NULL;
+    if (slot && slot->node && slot->weight == &scope->importer->model->inputs[i])
+      wick_write_back(scope->b, slot->node, slot->node);
+  }
+}
+
+wick_graph *wick_import_pt2(wick_context *ctx, const wick_pt2 *model, wick_strings input_shapes,
+                            const wick_map *state) {
   model = wick_without_dynamic_scales(ctx, model);
   wick_context *scratch = wick_context_child(ctx);
-  wick_importer importer = {ctx, scratch, model, {scratch}, {scratch}, wick_graph_new(ctx)};
+  wick_importer importer = {ctx, scratch, model, {scratch}, {scratch}, wick_graph_new(ctx), state};
   wick_require_inference(scratch, model);
   const wick_import_analysis *analysis = wick_analyze_import(scratch, model);
   wick_fix_input_shapes(&importer, input_shapes);
@@ -146,6 +181,7 @@ wick_graph *wick_import_pt2(wick_context *ctx, const wick_pt2 *model, wick_strin
   bind_inputs(&scope);
   wick_import_nodes(&scope);
   build_outputs(&scope);
+  keep_shared_state(&scope);
   wick_output_counts(&scope);
   wick_warn_of_group(scratch, &importer.written_attributes, "",
                      "is written but is not a buffer, so exporting may already have changed the "

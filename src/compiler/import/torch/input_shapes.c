@@ -7,27 +7,18 @@
 #include "compiler/import/torch/formula.h"
 #include "compiler/import/torch/importer.h"
 
-typedef struct user_input {
-  const char *name;
-  const wick_pt2_meta *meta;
-  const char *option; /* that gave it a shape, or NULL */
-  wick_shape shape;
-} user_input;
-
-typedef WICK_LIST(user_input) user_inputs;
-
-static user_inputs list_inputs(wick_context *ctx, const wick_pt2 *model) {
-  user_inputs inputs = {0};
+wick_user_inputs wick_list_user_inputs(wick_context *ctx, const wick_pt2 *model) {
+  wick_user_inputs inputs = {0};
   for (size_t i = 0; i < model->graph.inputs.count; i++)
     if (model->inputs[i].role == WICK_PT2_USER &&
         model->graph.inputs.items[i].kind == WICK_PT2_TENSOR) {
       const char *name = model->inputs[i].name;
-      WICK_PUSH(ctx, &inputs, (user_input){name, wick_pt2_meta_of(ctx, &model->graph, name)});
+      WICK_PUSH(ctx, &inputs, (wick_user_input){name, wick_pt2_meta_of(ctx, &model->graph, name)});
     }
   return inputs;
 }
 
-static void assign(wick_context *ctx, user_inputs inputs, wick_strings options) {
+static void assign(wick_context *ctx, wick_user_inputs inputs, wick_strings options) {
   const char **names = WICK_NEW(ctx, const char *, inputs.count);
   for (size_t i = 0; i < inputs.count; i++)
     names[i] = inputs.items[i].name;
@@ -62,7 +53,7 @@ static double solve(wick_map *symbols, wick_pt2_number size, int64_t wanted) {
 }
 
 /* PyTorch records a least size of 2 where it allows 1. */
-static void check_ranges(wick_importer *importer, const user_input *input, int axis) {
+static void check_ranges(wick_importer *importer, const wick_user_input *input, int axis) {
   WICK_EACH(range, importer->model->ranges) {
     const double *value = wick_map_get(&importer->symbols, range->name);
     bool too_small = value && range->min > 2 && *value < (double)range->min;
@@ -75,7 +66,7 @@ static void check_ranges(wick_importer *importer, const user_input *input, int a
   }
 }
 
-static void fix_input(wick_importer *importer, const user_input *input) {
+static void fix_input(wick_importer *importer, const wick_user_input *input) {
   wick_context *ctx = importer->scratch;
   if (input->shape.rank != input->meta->rank)
     wick_fail(ctx, WICK_BAD_OPTION, "--input-shape '%s': input '%s' has %d axes, as in %s",
@@ -94,7 +85,7 @@ static void fix_input(wick_importer *importer, const user_input *input) {
   }
 }
 
-static void require_all_fixed(wick_importer *importer, user_inputs inputs) {
+static void require_all_fixed(wick_importer *importer, wick_user_inputs inputs) {
   wick_context *ctx = importer->scratch;
   wick_text options = {ctx};
   WICK_EACH(input, inputs) {
@@ -130,7 +121,7 @@ static void check_guards(wick_importer *importer) {
 }
 
 void wick_fix_input_shapes(wick_importer *importer, wick_strings input_shapes) {
-  user_inputs inputs = list_inputs(importer->scratch, importer->model);
+  wick_user_inputs inputs = wick_list_user_inputs(importer->scratch, importer->model);
   assign(importer->scratch, inputs, input_shapes);
   WICK_EACH(input, inputs)
     if (input->option && !input->meta->unsupported)
