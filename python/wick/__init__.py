@@ -24,7 +24,7 @@ from ._errors import (
     WickWarning,
 )
 from ._profile import profile
-from ._program import Port, Program, inspect, load
+from ._program import Port, Program, State, inspect, load
 
 __version__: str = _function("wick_version")().decode()
 
@@ -39,6 +39,7 @@ __all__ = [
     "OptionError",
     "Port",
     "Program",
+    "State",
     "UnsupportedError",
     "VelaError",
     "WickWarning",

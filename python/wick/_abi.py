@@ -110,6 +110,8 @@ class CompileOptions(Structure):
         ("codegen", c_char_p),
         ("conservative", c_bool),
         ("sram_curve", c_bool),
+        ("more_models", Strings),
+        ("more_calibration", Strings),
     ]
 
 
@@ -153,6 +155,12 @@ class ProgramInfo(Structure):
         ("arena_size", c_size_t),
         ("scratch_size", c_size_t),
         ("fast_scratch_size", c_size_t),
+        ("method", c_char_p),
+        ("size_of", c_char_p),
+        ("methods", Strings),
+        ("state", POINTER(Port)),
+        ("state_count", c_size_t),
+        ("shared_state_size", c_size_t),
     ]
 
 
@@ -167,6 +175,7 @@ class RunOptions(Structure):
         ("images", ImageOptions),
         ("raw", c_bool),
         ("repeat", c_int),
+        ("more_inputs", Strings),
     ]
 
 
@@ -216,6 +225,9 @@ class CompareOptions(Structure):
         ("min_sqnr", c_double),
         ("all_layers", c_bool),
         ("threads", c_int),
+        ("method", c_char_p),
+        ("more_models", Strings),
+        ("more_inputs", Strings),
     ]
 
 
@@ -251,6 +263,9 @@ SIGNATURES: dict[str, list[Any]] = {
     "wick_forward": [c_int, c_void_p, POINTER(Array), c_size_t, POINTER(POINTER(Array))],
     "wick_forward_raw": [c_int, c_void_p, POINTER(Array), c_size_t, POINTER(POINTER(Array))],
     "wick_reset": [c_int, c_void_p],
+    "wick_select_method": [c_int, c_void_p, c_char_p],
+    "wick_get_state": [c_int, c_void_p, c_char_p, POINTER(Array)],
+    "wick_set_state": [c_int, c_void_p, c_char_p, POINTER(Array)],
     "wick_run": [c_int, c_void_p, POINTER(RunOptions), POINTER(RunResult)],
     "wick_inspect": [c_int, c_void_p, c_char_p, POINTER(InspectOptions), POINTER(c_char_p)],
     "wick_profile": [c_int, c_void_p, c_char_p, POINTER(ProfileOptions), POINTER(c_char_p)],

@@ -9,9 +9,10 @@ import numpy
 from numpy.typing import ArrayLike
 
 from . import _abi, _files, _options
-from ._data import Data, as_array, data_files
+from ._data import Data, as_array
 from ._errors import NotMetError, OptionError
-from ._files import ModelLike, ProgramLike
+from ._files import ProgramLike
+from ._methods import Models, method_data, model_files
 from ._options import Numbers, PathLike, Resize
 from ._session import Session, decode
 
@@ -32,13 +33,14 @@ class Comparison:
 
 
 def compare(
-    model: ModelLike,
+    model: Models,
     program: ProgramLike,
     input: Data,
     *,
     labels: PathLike | ArrayLike | bool | None = None,
     min_sqnr: float | None = None,
     all_layers: bool = False,
+    method: str | None = None,
     image_resize: Resize | None = None,
     image_mean: Numbers | None = None,
     image_std: Numbers | None = None,
@@ -48,8 +50,7 @@ def compare(
     """Measures a compiled program against the float model that it came from.
 
     Args:
-        model: The result of `torch.export.export()` or `onnx.load()`, or the path or bytes of a
-            model file.
+        model: In any form that `compile` takes.
         program: The result of `compile`, or the path or bytes of a .pte file.
         input: Data in any form that calibration takes.
         labels: The class of each sample, as an array or an .npy or .csv file. True takes them from
@@ -66,12 +67,16 @@ def compare(
         images=_options.images(image_resize, image_mean, image_std),
         min_sqnr=_options.number("min_sqnr", min_sqnr),
         all_layers=all_layers,
+        method=_options.text("method", method),
         threads=_options.count("threads", threads),
     )
     result = _abi.Compared()
     with Session(verbose) as session:
-        paths = _files.model_file(session, model), _files.program_file(session, program)
-        options.input, own = data_files(session, "input", input, paths[1], labelled=labels is True)
+        first, options.more_models, _ = model_files(session, model)
+        paths = first, _files.program_file(session, program)
+        options.input, options.more_inputs, own = method_data(
+            session, "input", input, paths[1], method=method, labelled=labels is True
+        )
         classes = own if isinstance(labels, bool) else labels
         if isinstance(classes, str | os.PathLike):
             options.labels = _options.text("labels", classes)

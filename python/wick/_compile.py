@@ -10,14 +10,15 @@ from typing import Any, Literal, TypeAlias
 import _wick_native
 
 from . import _abi, _files, _options
-from ._data import Data, data_files
+from ._data import Data
 from ._errors import OptionError
-from ._files import ModelLike
+from ._methods import Models, as_given, method_data, model_files
 from ._options import Numbers, PathLike, Resize, choice, settings, text
 from ._session import Session, decode
 
 IoType: TypeAlias = Literal["float", "int8", "uint8", "int16"]
 Layout: TypeAlias = Literal["nchw", "nhwc"]
+Shapes: TypeAlias = Sequence[int] | Sequence[Sequence[int]]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -64,7 +65,7 @@ def _is_page(report: PathLike) -> bool:
 
 
 def compile(
-    model: ModelLike,
+    model: Models,
     target: str | None = None,
     calibration: Data | None = None,
     *,
@@ -82,7 +83,7 @@ def compile(
     layout: Layout | Mapping[str, Layout] | Sequence[str] | None = None,
     input_mean: Numbers | Mapping[str, Numbers] | None = None,
     input_std: Numbers | Mapping[str, Numbers] | None = None,
-    input_shape: Sequence[int] | Mapping[str, Sequence[int]] | Sequence[str] | None = None,
+    input_shape: Shapes | Mapping[str, Shapes] | Sequence[str] | None = None,
     image_resize: Resize | None = None,
     image_mean: Numbers | None = None,
     image_std: Numbers | None = None,
@@ -114,10 +115,11 @@ def compile(
 
     Args:
         model: The result of `torch.export.export()` or `onnx.load()`, or the path or bytes of a
-            model file.
+            model file. For several methods, a dict of those by name, or a list of paths.
         target: An NPU such as "ethos-u55-128", or "tosa-int", "tosa-fp" or "cpu".
         calibration: Typical inputs: a path, an array or tensor with the samples on its first axis,
             a dict or tuple with one of those for each input, a list of samples, or a DataLoader.
+            For several methods, a dict of those by method, in the order of their calls.
         board: In place of `target`, a board such as "alif-e7-hp".
         output: Where to write the .pte or .tflite file, if anywhere.
         format: Which of the two to make. Default: by the name of `output`, or "pte".
@@ -132,7 +134,9 @@ def compile(
     reports = [report] if isinstance(report, str | os.PathLike) else list(report or ())
     pages = list(map(_is_page, reports))
     destinations = reports if output is None else [*reports, output]
-    _files.check_destinations(destinations, inputs=[model, calibration, vela_config])
+    _files.check_destinations(
+        destinations, inputs=[*as_given(model), *as_given(calibration), vela_config]
+    )
     options = _abi.CompileOptions(
         spec=_abi.CompileSpec(
             target=text("target", target),
@@ -143,7 +147,7 @@ def compile(
             keep_folder=text("keep", keep),
         ),
         images=_options.images(image_resize, image_mean, image_std),
-        input_shapes=settings("input_shape", input_shape),
+        input_shapes=_options.shapes("input_shape", input_shape),
         io=settings("io", io),
         io_scales=settings("io_scale", io_scale),
         io_ties=settings("io_tie", io_tie),
@@ -177,10 +181,10 @@ def compile(
 
     result = _abi.Compiled()
     with Session(verbose) as session:
-        path = _files.model_file(session, model)
+        path, options.more_models, readers = model_files(session, model)
         shapes = _options.words(options.input_shapes)
-        options.calibration, _ = data_files(
-            session, "calibration", calibration, path, fixed_shapes=shapes
+        options.calibration, options.more_calibration, _ = method_data(
+            session, "calibration", calibration, path, readers, fixed_shapes=shapes
         )
         session.call("wick_compile", session.handle, path, options, result)
     compiled = Compiled(

@@ -258,16 +258,21 @@ def _save(path: Path, item: Item, inputs: list[Input]) -> None:
 
 
 def _inputs_of(description: dict[str, Any], fixed_shapes: Iterable[str]) -> list[Input]:
-    fixed = {}
+    fixed: dict[str, list[Any]] = {}
     for setting in fixed_shapes:
         name, _, sizes = setting.rpartition("=")
-        fixed[name.lower()] = list(map(int, re.findall(r"\d+", sizes)))
+        fixed[name.lower()] = [None] if "/" in sizes else list(map(int, re.findall(r"\d+", sizes)))
     inputs = []
     for port in description.get("inputs", ()):
         shape = fixed.get(port["name"].lower(), fixed.get("", port["shape"]))
+        shape = [None] if description.get("size_of") else shape
         order = port.get("order", range(len(shape)))
-        exported = tuple(shape[order.index(axis)] for axis in range(len(shape)))
-        inputs.append(Input(port["name"], [] if None in shape else [exported, tuple(shape)]))
+        forms = (
+            []
+            if None in shape
+            else [tuple(shape[order.index(axis)] for axis in range(len(shape))), tuple(shape)]
+        )
+        inputs.append(Input(port["name"], forms))
     return inputs
 
 

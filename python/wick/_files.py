@@ -37,10 +37,10 @@ def holds_bytes(value: object) -> bool:
     return isinstance(value, bytes | bytearray | memoryview | SupportsBytes)
 
 
-def model_file(session: Session, model: Any) -> bytes | None:
+def model_file(session: Session, model: Any, name: str = "model.pt2") -> bytes | None:
     if _options.is_path(model):
         return _options.text("model", model)
-    path = session.temporary("model.pt2")
+    path = session.temporary(name)
     torch, onnx = sys.modules.get("torch"), sys.modules.get("onnx")
     if holds_bytes(model):
         path.write_bytes(bytes(model))

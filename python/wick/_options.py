@@ -59,6 +59,18 @@ def _spelling(value: Any) -> str:
     return ",".join(map(str, numpy.ravel(plain).tolist()))
 
 
+def shapes(keyword: str, value: Any) -> _abi.Strings:
+    """As `settings`, where a list of shapes asks for a method for each."""
+
+    def joined(item: Any) -> Any:
+        is_nested = isinstance(item, list | tuple) and item and isinstance(item[0], list | tuple)
+        return "/".join(map(_spelling, item)) if is_nested else item
+
+    if isinstance(value, Mapping):
+        return settings(keyword, {name: joined(item) for name, item in value.items()})
+    return settings(keyword, joined(value))
+
+
 def settings(keyword: str, value: Any) -> _abi.Strings:
     """One value for all, a mapping from names to values, or a list of the command line's words."""
     if isinstance(value, Mapping):

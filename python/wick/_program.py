@@ -5,15 +5,17 @@ import dataclasses
 import math
 import os
 import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy
 
 from . import _abi, _files, _options
-from ._data import Array, Data, as_array, by_name, by_position, data_files, leaf_count
+from ._data import Array, Data, as_array, by_name, by_position, leaf_count
 from ._errors import Error, InputError, UnsupportedError
 from ._files import ModelLike, ProgramLike
+from ._methods import method_data
 from ._options import Numbers, Resize
 from ._session import Session, decode
 
@@ -63,9 +65,16 @@ def _copy(array: _abi.Array) -> Array:
     return result
 
 
-def _conform(value: Any, port: Port, raw: bool) -> Array:
+def _for_library(array: Array) -> _abi.Array:
+    return _abi.Array(CODES[array.dtype], array.ndim, array.shape, array.ctypes.data)
+
+
+def _conform(value: Any, port: Port, raw: bool, any_size: bool = False) -> Array:
     """Makes the changes that lose no meaning, by the rules for data in a file."""
     array = as_array(value)
+    if any_size:  # the library picks the size
+        shape = (1,) * (len(port.shape) - array.ndim) + array.shape
+        port = dataclasses.replace(port, shape=shape, raw_shape=shape)
     forms = [(port.dtype, port.shape), (port.raw_dtype, port.raw_shape)][raw:]
     for dtype, shape in forms:
         same_kind = (array.dtype.kind == "f") == (dtype.kind == "f")
@@ -88,6 +97,30 @@ def _conform(value: Any, port: Port, raw: bool) -> Array:
     )
 
 
+class State(Mapping[str, Array]):
+    """A program's buffers by name. Reading gives a copy, as the model has it; assign to write."""
+
+    def __init__(self, program: "Program", ports: tuple[Port, ...]) -> None:
+        self._program, self._ports = program, {port.name: port for port in ports}
+
+    def __getitem__(self, name: str) -> Array:
+        value = _abi.Array()
+        with self._program._exclusive():
+            self._program._call("wick_get_state", self._ports[name].name.encode(), value)
+            return _copy(value)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        array = _conform(value, self._ports[name], raw=False)
+        with self._program._exclusive():
+            self._program._call("wick_set_state", name.encode(), _for_library(array))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._ports)
+
+    def __len__(self) -> int:
+        return len(self._ports)
+
+
 class Program:
     """A loaded program, with its state. `wick.load()` makes one."""
 
@@ -98,6 +131,8 @@ class Program:
     arena_size: int
     scratch_size: int
     fast_scratch_size: int
+    methods: tuple[str, ...]
+    """All that the program has. The fields above are of the one that `forward` calls."""
 
     def __init__(
         self, program: ProgramLike, *, method: str | None = None, threads: int | None = None
@@ -116,13 +151,33 @@ class Program:
         self._session.call(name, self._session.handle, *source, self._options, self._handle)
         if isinstance(program, str | os.PathLike):
             self._bytes = Path(program).read_bytes()
+        self._describe()
 
+    def _describe(self) -> None:
         info = _abi.function("wick_info")(self._handle).contents
+        self._selected: bytes = info.size_of or info.method
+        self._has_sizes = bool(info.size_of) and self._method != decode(info.method)
+        self._state = tuple(map(_port, info.state[: info.state_count]))
+        self.methods = tuple(_options.words(info.methods))
         self.inputs = tuple(map(_port, info.inputs[: info.input_count]))
         self.outputs = tuple(map(_port, info.outputs[: info.output_count]))
         self.target = decode(info.target) or None
         self.arena_size, self.scratch_size = info.arena_size, info.scratch_size
         self.fast_scratch_size = info.fast_scratch_size
+
+    @property
+    def state(self) -> State:
+        """The model's buffers, which all its methods share."""
+        return State(self, self._state)
+
+    def method(self, name: str) -> "Program":
+        """The same program, with the same state, whose `forward` is that method."""
+        other = Program.__new__(Program)
+        other.__dict__.update(self.__dict__, _method=name)
+        with self._exclusive():
+            self._call("wick_select_method", _options.text("method", name))
+            other._describe()
+        return other
 
     def forward(self, /, *inputs: Any, **named: Any) -> Any:
         """One call, with state carried from the one before.
@@ -142,7 +197,7 @@ class Program:
     def reset(self) -> None:
         """Gives the state its initial values."""
         with self._exclusive():
-            self._session.check(_abi.function("wick_reset")(self._handle))
+            self._call("wick_reset")
 
     def run(
         self,
@@ -155,18 +210,27 @@ class Program:
     ) -> Any:
         """Many calls, on data in any form that calibration takes, with the outputs stacked.
 
-        It starts from the initial state, and leaves the state of `forward` alone.
+        It starts from the initial state, and leaves the state of `forward` alone. For data by
+        method, it returns the outputs by method.
         """
         images = _options.images(image_resize, image_mean, image_std)
         with Session() as session:
             path, handle = _files.program_file(session, self._bytes), ctypes.c_void_p()
-            data, _ = data_files(session, "input", input, path, method=self._method)
+            data, more, _ = method_data(session, "input", input, path, method=self._method)
             output = session.temporary("output.npz")
-            options = _abi.RunOptions(data, os.fsencode(output), images, raw)
-            session.call("wick_load", session.handle, path, self._options, handle)
+            options = _abi.RunOptions(data, os.fsencode(output), images, raw, more_inputs=more)
+            load_options = _abi.LoadOptions(
+                _options.text("method", self._method), self._options.threads
+            )
+            session.call("wick_load", session.handle, path, load_options, handle)
             session.call("wick_run", handle, options, _abi.RunResult())
             with numpy.load(output) as results:
-                return _unwrapped([results[port.name] for port in self.outputs])
+                if not more.count:
+                    return _unwrapped(list(results.values()))
+                by_method: dict[str, list[Array]] = {}
+                for key, array in results.items():
+                    by_method.setdefault(key.partition(".")[0], []).append(array)
+                return {name: _unwrapped(arrays) for name, arrays in by_method.items()}
 
     def __bytes__(self) -> bytes:
         return self._bytes
@@ -186,6 +250,9 @@ class Program:
             raise Error("the program was loaded before this process forked; load it again here")
         return self._lock
 
+    def _call(self, function: str, *arguments: Any) -> None:
+        self._session.check(_abi.function(function)(self._handle, *arguments))
+
     def _bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> list[Any]:
         names = [port.name for port in self.inputs]
         if (given := leaf_count((positional, named))) != len(names):
@@ -197,14 +264,12 @@ class Program:
 
     def _forward(self, positional: tuple[Any, ...], named: dict[str, Any], raw: bool) -> Any:
         values = zip(self._bind(positional, named), self.inputs, strict=True)
-        arrays = [_conform(value, port, raw) for value, port in values]
-        inputs = (_abi.Array * len(arrays))(
-            *(_abi.Array(CODES[x.dtype], x.ndim, x.shape, x.ctypes.data) for x in arrays)
-        )
+        arrays = [_conform(value, port, raw, self._has_sizes) for value, port in values]
+        inputs = (_abi.Array * len(arrays))(*map(_for_library, arrays))
         outputs = ctypes.POINTER(_abi.Array)()
-        forward = _abi.function("wick_forward_raw" if raw else "wick_forward")
         with self._exclusive():
-            self._session.check(forward(self._handle, inputs, len(arrays), outputs))
+            self._call("wick_select_method", self._selected)
+            self._call("wick_forward_raw" if raw else "wick_forward", inputs, len(arrays), outputs)
             return _unwrapped([_copy(array) for array in outputs[: len(self.outputs)]])
 
 
@@ -217,7 +282,7 @@ def load(program: ProgramLike, *, method: str | None = None, threads: int | None
 
     Args:
         program: The result of `compile`, or the path or bytes of a .pte file.
-        method: For a program that has several. Default: "forward".
+        method: For a program that has several. Default: "forward", or else its first.
         threads: Default: one for each processor.
     """
     return Program(program, method=method, threads=threads)

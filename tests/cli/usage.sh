@@ -41,7 +41,7 @@ wrong "--target TARGET is missing" "${compile[@]}"
 wrong "--target needs a value" "${compile[@]}" --target --no-fallback
 wrong "--target was given twice" "${compile[@]}" --target cpu --target tosa-fp
 wrong "--no-fallback takes no value" "${compile[@]}" --target cpu --no-fallback=no
-wrong "unexpected argument 'extra'" "${compile[@]}" --target cpu extra
+wrong "unexpected argument 'extra'" inspect examples/digits/model.pt2 extra
 wrong "--vela-flag is empty" "${compile[@]}" --target ethos-u55-128 --vela-flag ""
 wrong "takes only COP1" "${compile[@]}" --target ethos-u55-128 --vela-flag "--cop-format COP2"
 wrong "does not use Vela" "${compile[@]}" --target cpu --memory-mode Shared_Sram

@@ -11,7 +11,7 @@ import pytest
 import torch
 from harness.cli import U55, U65, U85, wick
 from harness.model import export, import_file
-from harness.paths import ROOT
+from harness.paths import ROOT, WICK
 from stock_programs import exported
 
 QEMU = [
@@ -184,6 +184,40 @@ def test_the_keyword_spotter_hears_its_keywords(tmp_path):
     folder = bundle(program, tmp_path / "spotter", "--qemu")
     heard = run(*QEMU, build(example, tmp_path / "build", BUNDLE=folder), folder=example)
     assert heard.split()[2::3] == ["yes", "stop", "no", "go"]
+
+
+def test_the_language_model_counts_on_the_emulator_and_in_firmware(tmp_path):
+    example, program = ROOT / "examples/text", tmp_path / "counter.pte"
+    readme = (example / "README.md").read_text().replace("\\\n", "")
+    run(WICK, *re.search(r"wick (compile .*) -o", readme)[1].split(), "-o", program, folder=ROOT)
+    train = import_file(example / "train.py")
+    expected = "".join(train.ALPHABET[token] for token in train.counting(47, train.CONTEXT))
+    assert expected in readme
+    generate = import_file(example / "generate.py")
+    assert generate.generate(generate.wick.load(program), expected[:26]) == expected
+    folder = bundle(program, tmp_path / "counter", "--qemu")
+    assert run(*QEMU, build(example, tmp_path / "build", BUNDLE=folder)) == f"{expected}\n"
+
+
+class Tally(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.full((2,), 5.0))
+
+    def forward(self, x):
+        self.total += x.sum(0)
+        return self.total * 2
+
+
+def test_firmware_picks_a_size_and_reaches_state_by_name(tmp_path):
+    rows = {"x": {0: torch.export.Dim("rows", min=1, max=8)}}
+    exported = torch.export.export(Tally(), (torch.ones(4, 2),), dynamic_shapes=rows)
+    torch.export.save(exported, tmp_path / "model.pt2")
+    program = compile_example(tmp_path, "cpu", tmp_path / "tally.pte")
+    folder = bundle(program, tmp_path / "tally", "--qemu", "--self-test")
+    assert run(*QEMU, build(folder, tmp_path / "build")) == "tally: self-test PASS\n"
+    shutil.copy(PROJECTS / "sizes.c", folder / "main.c")
+    assert run(*QEMU, build(folder, tmp_path / "build")) == "rows 4, total 108 9, output 216\n"
 
 
 def test_a_self_test_can_take_its_outputs_from_tosa(tmp_path):

@@ -67,7 +67,7 @@ static wick_verified repair(wick_context *ctx, wick_compile_result *c, trigger *
   static const wick_codegen faulty = {.compile = miscompile};
   faulty_generator generator = {{&faulty}, c->backend.generator, goes_wrong, kind};
   wick_backend backend = {c->backend.target, c->backend.container, &generator.base};
-  wick_verified v = wick_assemble_and_repair(ctx, &c->quantized.module, &backend,
+  wick_verified v = wick_assemble_and_repair(ctx, &c->quantized.joint, &backend,
                                              c->settings->assembly, c->settings->verify, NULL);
   assert_true(v.verdict.random_inputs > 0);
   WICK_EACH(partition, v.assembly.partitions)
@@ -217,7 +217,9 @@ static void a_partition_may_start_at_any_node(wick_context *ctx) {
     node->placement.starts_partition = true;
   wick_assembly cut = wick_assemble(ctx, &c.quantized.joint, &c.backend, c.settings->assembly);
   assert_true(cut.partitions.count > 3);
-  wick_verdict verdict = wick_verify_binaries(ctx, &cut, &c.backend, &c.settings->verify);
+  wick_verify_settings verify = c.settings->verify;
+  verify.data = wick_open_samples(ctx, &c.quantized.joint, &c.settings->data);
+  wick_verdict verdict = wick_verify_binaries(ctx, &cut, &c.backend, &verify);
   assert_null(verdict.failure);
   assert_int_equal(verdict.samples, 128);
 }
