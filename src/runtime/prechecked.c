@@ -123,7 +123,7 @@ wick_rt_status wick_rt_state_prechecked(wick_rt_method *method, const char *name
   if (method->phase != WICK_RT_READY || method->executor != &executor)
     return WICK_RT_BAD_CALL;
   for (const wick_rt_plan_state *state = plan_of(method)->state; state->size; state++)
-    if (strcmp(state->name, name) == 0) {
+    if (strlen(state->name) == strlen(name) && memcmp(state->name, name, strlen(name)) == 0) {
       *tensor = state->tensor;
       tensor->data = place_of(method, state->offset);
       return WICK_RT_OK;
