@@ -14,6 +14,7 @@
 #include "compiler/ir/matrices.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
+#include "compiler/quantize/twins.h"
 #include "compiler/target/windows.h"
 
 enum { BLOCK_ROWS = 256 };
@@ -107,9 +108,13 @@ static void watch_rows(void *user, const wick_node *node, const void *data) {
 static void find_accumulators(wick_context *ctx, collector *c, const wick_graph *graph,
                               const wick_choice *choices) {
   wick_sets sets = wick_sets_new(c->ctx, graph->id_limit);
+  const wick_node **twins = wick_find_twins(c->ctx, graph);
   WICK_EACH_NODE(node, graph)
-    if (wick_mixes_one_pixel(node))
+    if (wick_mixes_one_pixel(node)) {
       wick_join_sets(sets, node->in[1]->id, rows_read_by(node)->id);
+      if (twins[node->id])
+        wick_join_sets(sets, node->in[1]->id, twins[node->id]->in[1]->id);
+    }
   accumulator **of_set = WICK_NEW(c->ctx, accumulator *, graph->id_limit);
   WICK_EACH_NODE(node, graph) {
     if (!wick_mixes_one_pixel(node))
