@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "api/program.h"
-#include "base/stopwatch.h"
+#include "base/os/system.h"
 #include "base/text.h"
 #include "formats/data/folder.h"
 #include "formats/data/npy.h"
