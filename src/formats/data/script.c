@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/os/files.h"
 #include "base/text.h"
 #include "formats/data/excerpt.h"
 #include "formats/file.h"
@@ -28,7 +29,7 @@ typedef struct writer {
 const char *wick_split_method(wick_context *ctx, const char *text, const char **method) {
   const char *name = wick_substring(ctx, text, strcspn(text, "="));
   bool has_name = *name && text[strlen(name)] && wick_same(name, wick_identifier(ctx, name)) &&
-                  !wick_real_path(ctx, text);
+                  !wick_os_real_path(ctx, text);
   *method = has_name ? name : NULL;
   return has_name ? text + strlen(name) + 1 : text;
 }
