@@ -50,12 +50,12 @@ class Method(nn.Module):
 
 
 class Encode(Method):
-    def forward(self, mels: torch.Tensor) -> tuple[()]:
+    def forward(self, mels: torch.Tensor) -> torch.Tensor:
         heard = self.whisper.model.encoder(mels).last_hidden_state
         for layer, cache in zip(self.whisper.model.decoder.layers, self.caches, strict=True):
             cache.heard_keys.copy_(self.by_head(layer.encoder_attn.k_proj(heard)))
             cache.heard_values.copy_(self.by_head(layer.encoder_attn.v_proj(heard)))
-        return ()
+        return heard[0, 0]  # PyTorch cannot save a program that returns nothing
 
 
 class DecodeOne(Method):
