@@ -106,6 +106,28 @@ def test_tied_weights_are_stored_once_and_scores_do_not_tie(options, tmp_path):
     assert len(np.unique(scores)) > 4096
 
 
+class Remembering(LanguageModel):
+    """The CPU writes its cache, so the embedding and the output layer are in two partitions."""
+
+    def __init__(self, vocabulary):
+        super().__init__(vocabulary=vocabulary)
+        self.register_buffer("cache", torch.zeros(8, WIDTH))
+
+    def forward(self, ids):
+        x = self.encoder(self.embedding(ids))[0, -1:]
+        self.cache.index_copy_(0, (ids[0, :1] % 8).long(), x)
+        return self.head(x + self.cache.mean(0))
+
+
+def test_two_partitions_share_a_table(tmp_path):
+    vocabulary = 8000
+    model = exported(Remembering(vocabulary), tmp_path, tokens(vocabulary))
+    program = compile_model(model, U85, tmp_path)
+    assert len(program.ports["delegates"]) > 1
+    assert program.path.stat().st_size < 1.7 * vocabulary * WIDTH
+    assert reached(model, program) > 28
+
+
 @pytest.mark.parametrize(("norm", "tied"), [(nn.RMSNorm, True), (nn.LayerNorm, False)])
 def test_an_outlier_channel_is_rotated_away(norm, tied, tmp_path):
     model = exported(LanguageModel(norm, 100, tied), tmp_path, tokens())

@@ -35,24 +35,33 @@ static wick_tosa_tensor *gather(wick_lowerer *l, wick_tosa_tensor *table,
   return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_GATHER, NULL, table->dtype, shape, table, indices);
 }
 
-wick_lowered wick_look_up_rows(wick_lowerer *l, const wick_node *take, wick_tosa_tensor *indices) {
-  const wick_node *constant = take->in[0];
-  int64_t count = wick_dim(constant, 0), width = wick_size(constant) / count;
+/* A partition has one tensor for it. Those of several partitions are equal, and stored once too. */
+static wick_tosa_tensor *table_of(wick_lowerer *l, const wick_node *constant,
+                                  const wick_weights *rows) {
+  int64_t count = wick_dim(constant, 0);
   wick_tosa_tensor **table = &l->tensors[constant->id];
-  if (!*table || (*table)->data != take->rows->values)
-    *table = wick_tosa_constant(l->tosa, WICK_TOSA_INT8, WICK_SHAPE(1, count, width),
-                                take->rows->values);
+  if (!*table || (*table)->data != rows->values)
+    *table = wick_tosa_constant(l->tosa, WICK_TOSA_INT8,
+                                WICK_SHAPE(1, count, wick_size(constant) / count), rows->values);
+  return *table;
+}
+
+wick_lowered wick_look_up_rows(wick_lowerer *l, const wick_node *take, wick_tosa_tensor *indices) {
+  wick_tosa_tensor *table = table_of(l, take->in[0], take->rows);
+  int64_t count = table->shape.dims[1], width = table->shape.dims[2];
   wick_tensor levels = wick_tensor_new(l->ctx, WICK_I16, WICK_SHAPE(1, count, 1));
   wick_quant unit = {WICK_I16, quantize_scales(take->rows, width, &levels)};
-  wick_lowered rows = {gather(l, *table, indices), WICK_WHOLE(WICK_I8)};
+  wick_lowered rows = {gather(l, table, indices), WICK_WHOLE(WICK_I8)};
   wick_lowered scales = {gather(l, wick_lower_constant(l, levels), indices), unit};
   wick_tosa_tensor *y = wick_requantize(l, wick_scaled_product(l, rows, scales), take->quant);
   return (wick_lowered){wick_lower_reshape(l, y, take->type.shape), take->quant};
 }
 
-bool wick_has_embedding_of(const wick_lowerer *l, const wick_node *conv) {
-  const wick_tosa_tensor *table = l->tensors[conv->in[1]->id];
-  return table && conv->weights && table->data == conv->weights->values;
+bool wick_is_tied(const wick_node *conv) {
+  WICK_EACH(user, conv->in[1]->users)
+    if ((*user)->rows && wick_is_delegated(*user) && (*user)->rows->values == conv->weights->values)
+      return true;
+  return false;
 }
 
 /* The table goes first, as Vela would transpose a second operand. Gives [1, rows, table's rows]. */
@@ -115,7 +124,7 @@ static finish plan_finish(wick_lowerer *l, const wick_node *conv, wick_quant inp
 }
 
 wick_lowered wick_multiply_by_embedding(wick_lowerer *l, const wick_node *conv) {
-  wick_tosa_tensor *table = l->tensors[conv->in[1]->id];
+  wick_tosa_tensor *table = table_of(l, conv->in[1], conv->weights);
   wick_lowered x = wick_operand(l, conv->in[0], conv->quant.dtype);
   int64_t width = table->shape.dims[2], rows = wick_size(conv->in[0]) / width;
   wick_tosa_tensor *all = wick_lower_reshape(l, x.tensor, WICK_SHAPE(1, rows, width));

@@ -7,8 +7,8 @@
 /* For a `take` that has `rows`. The indices are [1, count]. */
 wick_lowered wick_look_up_rows(wick_lowerer *l, const wick_node *take, wick_tosa_tensor *indices);
 
-/* Whether the partition holds the convolution's weights already, as an embedding. */
-bool wick_has_embedding_of(const wick_lowerer *l, const wick_node *conv);
+/* Whether the convolution's `weights` are the `rows` of an embedding. */
+bool wick_is_tied(const wick_node *conv);
 /* Such a convolution, with no second copy of them. */
 wick_lowered wick_multiply_by_embedding(wick_lowerer *l, const wick_node *conv);
 

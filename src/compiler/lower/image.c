@@ -103,7 +103,7 @@ static wick_lowered filter_as_given(wick_lowerer *l, const wick_node *node, wick
 }
 
 static wick_lowered lower_conv(wick_lowerer *l, const wick_node *node) {
-  if (wick_has_embedding_of(l, node))
+  if (node->weights && wick_is_tied(node))
     return wick_multiply_by_embedding(l, node);
   wick_lowered x = wick_operand(l, node->in[0], node->quant.dtype);
   wick_tosa_tensor *weight = lower_weight(l, node);

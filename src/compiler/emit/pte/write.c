@@ -232,7 +232,7 @@ static wick_emitted write_program(wick_context *ctx, const wick_module *host,
     methods[i].metadata.places_scratch =
         wick_arena_with_scratch(&all) < all.arena_size + all.scratch_size;
   }
-  if (count > 1)
+  if (count > 1 || methods[0].delegates.count > 1)
     wick_share_weights(ctx, methods, count);
   wick_bytes program = wick_pte_write_all(methods, count);
   return (wick_emitted){program, plan, metadata_of_all(ctx, methods, count)};
