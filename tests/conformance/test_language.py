@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from harness.cli import U85, compile_model, wick
+from harness.cli import U55, U85, compile_model, wick
 from harness.metrics import sqnr
 from harness.model import Model, export
 from harness.paths import shared
@@ -87,10 +87,14 @@ def seed():
     torch.manual_seed(0)
 
 
-def test_a_table_with_a_large_column_is_stored_once(tmp_path):
+@pytest.mark.parametrize(
+    ("target", "most"), [(U85, 100_000), (U55, 145_000), ("cortex-m55", 145_000)]
+)
+def test_a_table_with_a_large_column_takes_a_byte_for_each_use(target, most, tmp_path):
+    """On a U85, its two uses count as one."""
     model = Model(shared("faults/tied-embedding"))
-    program = compile_model(model, U85, tmp_path)
-    assert program.path.stat().st_size <= 100_000
+    program = compile_model(model, target, tmp_path)
+    assert program.path.stat().st_size <= most
     assert reached(model, program) >= 20
 
 

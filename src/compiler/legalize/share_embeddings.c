@@ -48,9 +48,8 @@ static const double *dot_columns(wick_context *ctx, const wick_node *a, const wi
 
 const float *wick_find_tie(wick_context *ctx, const wick_graph *graph, const wick_node *take,
                            const wick_node *layer) {
-  const wick_target *target = graph->target;
-  if (!target->is_quantized || !target->limits->has_gather || !target->limits->has_matmul ||
-      wick_predates(graph, 3) || !looks_up_rows(take) || !has_weights_like(layer, take->in[0]))
+  if (!wick_suits_transformers(graph->target) || wick_predates(graph, 3) || !looks_up_rows(take) ||
+      !has_weights_like(layer, take->in[0]))
     return NULL;
   const wick_node *table = take->in[0], *weight = layer->in[1];
   const double *squares = dot_columns(ctx, table, table), *dots = dot_columns(ctx, table, weight);

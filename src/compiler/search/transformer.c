@@ -11,10 +11,10 @@
 #include "compiler/ir/ops/ops.h"
 #include "compiler/quantize/vocabulary.h"
 
-static bool has_norms_and_matmul(const wick_graph *graph) {
+static bool has_delegated_norms(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
     if (wick_has(node, WICK_NORMALIZES) && wick_is_delegated(node))
-      return graph->target->limits->has_matmul;
+      return wick_suits_transformers(graph->target);
   return false;
 }
 
@@ -23,13 +23,13 @@ bool wick_is_transformer(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph) {
     has_softmax |= WICK_IS(node, softmax) || WICK_IS(node, masked_softmax);
     if (has_softmax && WICK_IS(node, matmul))
-      return has_norms_and_matmul(graph);
+      return has_delegated_norms(graph);
   }
   return false;
 }
 
 bool wick_is_language_model(wick_context *ctx, const wick_graph *graph) {
-  return has_norms_and_matmul(graph) && wick_find_token_scores(ctx, graph);
+  return has_delegated_norms(graph) && wick_find_token_scores(ctx, graph);
 }
 
 /* ---- Tiers ---- */

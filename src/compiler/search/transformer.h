@@ -4,7 +4,7 @@
 
 #include "compiler/search/techniques.h"
 
-/* Both ask of a placed graph, and hold only for a target that multiplies 16-bit matrices itself. */
+/* Both ask of a placed graph, and hold only if wick_suits_transformers() does of its target. */
 
 /* Whether it has attention and norms. */
 bool wick_is_transformer(const wick_graph *graph);

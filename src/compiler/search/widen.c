@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "compiler/ir/op.h"
+#include "compiler/quantize/vocabulary.h"
 #include "compiler/search/blame.h"
 #include "compiler/search/precision.h"
 
@@ -200,13 +201,23 @@ static bool has_small_operations(const wick_graph *graph) {
   return nodes <= WICK_MOST_NODES_TO_TRY && elements < WICK_SMALL_OPERATION * nodes;
 }
 
+/* 16 bits would double it, however few cycles they took. */
+static bool has_plain_table(const wick_graph *graph) {
+  WICK_EACH_NODE(node, graph)
+    if (wick_is_embedding(node) && wick_size(node->in[0]) >= WICK_SMALLEST_TIED_TABLE &&
+        wick_only_user(node->in[0]))
+      return true;
+  return false;
+}
+
 void wick_widen_by_default(wick_context *ctx, const wick_tester *tester,
                            const wick_test_set *fitted, const wick_search_settings *settings,
                            wick_candidate *candidate) {
   wick_fit *fit = candidate->fit;
   bool is_poor = candidate->accuracy.sqnr < WICK_WANTED_SQNR;
   bool may_be_free = fit->graph->target->npu && has_small_operations(fit->graph) &&
-                     candidate->accuracy.sqnr < INFINITY;
+                     candidate->accuracy.sqnr < INFINITY &&
+                     (is_poor || !has_plain_table(fit->graph));
   if (!is_poor && !may_be_free)
     return;
   widener w = {wick_context_child(ctx), tester, fitted, settings, fit};

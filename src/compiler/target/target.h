@@ -58,6 +58,13 @@ static inline bool wick_has_own_codegen(const wick_target *target) {
   return target->own_codegen && target->codegen == target->own_codegen;
 }
 
+/* Whether it can look tokens up, and multiplies variable matrices of 8 or 16 bits about as fast as
+ * it does weights. */
+static inline bool wick_suits_transformers(const wick_target *target) {
+  return target->is_quantized && target->limits->has_gather && target->limits->has_matmul &&
+         !wick_is_cortex_m(target);
+}
+
 /* What some part of it can do. */
 static inline const wick_limits *wick_widest_limits(const wick_target *target) {
   return (target->beside ? target->beside : target)->limits;
