@@ -9,7 +9,7 @@ FUZZ ?= 600
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build ready wheel demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy language scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
+.PHONY: build ready wheel windows macos windows-wheel macos-wheel wine demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy language scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
 
 # Installs nothing, unlike the targets below it.
 build:
@@ -27,6 +27,23 @@ ready:
 wheel:
 	@scripts/setup build wheel
 	"$(WICK_TOOLS)/wheel/bin/python" scripts/build_wheel.py "$(DIST)"
+
+# Cross-builds, with their unit tests, into build/windows and build/macos.
+windows macos:
+	@scripts/setup $@
+	@$(CONFIGURE) -B build/$@ --toolchain "$(CURDIR)/cmake/toolchains/$@.cmake" -DWICK_TESTS=ON \
+	  -DWICK_TOOLS= >/dev/null
+	@cmake --build build/$@ -j $(JOBS)
+
+windows-wheel macos-wheel: %-wheel:
+	@scripts/setup $* wheel
+	"$(WICK_TOOLS)/wheel/bin/python" scripts/build_wheel.py "$(DIST)" $*
+
+wine: ready windows
+	@scripts/setup wine
+	rm -rf build/windows/dist
+	@$(MAKE) --no-print-directory windows-wheel DIST=build/windows/dist
+	JOBS=$(JOBS) tests/systems/wine build/windows build/windows/dist/*.whl
 
 demo: ready
 	build/wick compile examples/digits/model.pt2 --target ethos-u55-128 \

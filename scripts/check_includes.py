@@ -45,6 +45,7 @@ RULES = {name: allowed.split() for name, allowed in FREESTANDING.items()} | {
 }
 # Only files within each of these may include what is in it.
 PRIVATE = [
+    "base/os/windows",
     "compiler/codegen/cortex_m",
     "compiler/codegen/ethosu",
     "compiler/codegen/vela",
@@ -53,6 +54,12 @@ PRIVATE = [
     "compiler/import/torch/aten",
 ]
 OPEN_TO = {"compiler/import/torch/aten": "compiler/import/torch"}
+
+# Headers that MinGW and macOS have, and those of Wick's libraries. Only these may use others.
+PORTABLE = """assert complex ctype errno float inttypes limits math setjmp stdalign stdarg stdatomic
+    stdbool stddef stdint stdio stdlib string strings pthread sched sanitizer/asan_interface
+    csv ini jansson protobuf-c/protobuf-c sndfile stb_image xxhash zip"""
+SYSTEM_SPECIFIC = ["base/os", "runtime", "simulator/kernels/variants"]
 
 
 def is_within(path: Path, folder: str) -> bool:
@@ -88,6 +95,10 @@ def faults_of(path: Path, uses: dict[str, set[str]]) -> list[str]:
             uses.setdefault(layer, set()).add(layer_of(header))
         if is_hidden or (is_foreign and not any(is_within(header, n) for n in RULES[layer])):
             faults.append(f"src/{path}: may not include {header}")
+    if not any(is_within(path, folder) for folder in SYSTEM_SPECIFIC):
+        for name in re.findall(r"^#include <(.*)\.h>", (SOURCE / path).read_text(), re.MULTILINE):
+            if name not in PORTABLE.split():
+                faults.append(f"src/{path}: not every system has <{name}.h>; use base/os")
     return faults
 
 
