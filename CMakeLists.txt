@@ -43,25 +43,27 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(LIBRARIES IMPORTED_TARGET jansson libzip sndfile stb inih libxxhash
-                    libprotobuf-c)
+                    libprotobuf-c libutf8proc)
 endif()
 find_library(CSV_LIBRARY csv) # it has no pkg-config file
 if(NOT LIBRARIES_FOUND OR NOT CSV_LIBRARY)
   message(FATAL_ERROR "Building Wick needs pkg-config and some libraries. On Debian, run\n"
                       "  sudo apt-get install pkgconf libjansson-dev libzip-dev libstb-dev libinih-dev"
-                      " libxxhash-dev libsndfile1-dev libcsv-dev libprotobuf-c-dev")
+                      " libxxhash-dev libsndfile1-dev libcsv-dev libprotobuf-c-dev"
+                      " libutf8proc-dev")
 endif()
 
 set(other_system windows)
 if(WIN32)
   set(other_system posix)
-  add_compile_definitions(_FILE_OFFSET_BITS=64)
+  add_compile_definitions(_FILE_OFFSET_BITS=64 UTF8PROC_STATIC)
   # GCC checks formats as if for Microsoft's printf, though MinGW's is used. It also stores AVX
   # registers as if Windows aligned the stack for them (GCC bug 54412).
   add_compile_options(-Wno-format -Wa,-muse-unaligned-vector-move)
   add_link_options(-static LINKER:--stack,8388608)
 elseif(APPLE)
   add_compile_definitions(_DARWIN_C_SOURCE)
+  find_library(ICONV_LIBRARY iconv REQUIRED)
 endif()
 
 # A layer is every C file in its folder. It may use only the layers that it names.
@@ -75,7 +77,7 @@ endfunction()
 
 add_compile_definitions(_XOPEN_SOURCE=700)
 wick_layer(runtime m)
-wick_layer(base m Threads::Threads $<$<PLATFORM_ID:Darwin>:iconv>)
+wick_layer(base m Threads::Threads ${ICONV_LIBRARY})
 wick_layer(formats wick_runtime wick_base PkgConfig::LIBRARIES ${CSV_LIBRARY})
 wick_layer(ethosu wick_runtime)
 wick_layer(simulator wick_formats wick_ethosu)

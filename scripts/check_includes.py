@@ -58,7 +58,7 @@ OPEN_TO = {"compiler/import/torch/aten": "compiler/import/torch"}
 # Headers that MinGW and macOS have, and those of Wick's libraries. Only these may use others.
 PORTABLE = """assert complex ctype errno float inttypes limits math setjmp stdalign stdarg stdatomic
     stdbool stddef stdint stdio stdlib string strings pthread sched sanitizer/asan_interface
-    csv ini jansson protobuf-c/protobuf-c sndfile stb_image xxhash zip"""
+    csv ini jansson protobuf-c/protobuf-c sndfile stb_image utf8proc xxhash zip"""
 SYSTEM_SPECIFIC = ["base/os", "runtime", "simulator/kernels/variants"]
 
 

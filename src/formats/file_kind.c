@@ -43,6 +43,8 @@ static const struct {
     [WICK_FILE_ONNX] = {"an ONNX model (.onnx)"},
     [WICK_FILE_TFLITE] = {"a TensorFlow Lite model (.tflite)"},
     [WICK_FILE_KERAS] = {"an HDF5 or Keras file (.h5, .keras)"},
+    [WICK_FILE_WORKBOOK] = {"a spreadsheet's workbook (.xlsx, .xls, .ods)",
+                            "save the sheet as CSV"},
     [WICK_FILE_LFS_POINTER] = {"a Git LFS pointer", "fetch the real file with `git lfs pull`"},
     [WICK_FILE_WEB_PAGE] = {"a web page", "download the file itself, from its raw link"},
     [WICK_FILE_ARCHIVE] = {"an archive of other files", "unpack it, and name the file inside"},
@@ -75,6 +77,7 @@ static const struct {
     SIGNATURE(0, "\x80\4", WICK_FILE_CHECKPOINT),
     SIGNATURE(0, "\x80\5", WICK_FILE_CHECKPOINT),
     SIGNATURE(5, "\0\0\0{\"", WICK_FILE_SAFETENSORS),
+    SIGNATURE(0, "\xd0\xcf\x11\xe0", WICK_FILE_WORKBOOK),
     SIGNATURE(0, "version https://git-lfs", WICK_FILE_LFS_POINTER),
     SIGNATURE(0, "\x1f\x8b", WICK_FILE_ARCHIVE),
     SIGNATURE(257, "ustar", WICK_FILE_ARCHIVE),
@@ -103,6 +106,8 @@ static wick_file_kind kind_of_zip(const wick_zip *zip) {
     return WICK_FILE_CHECKPOINT;
   if (has_member(zip, ".weights.h5"))
     return WICK_FILE_KERAS;
+  if (has_member(zip, "xl/workbook.xml") || has_member(zip, "content.xml"))
+    return WICK_FILE_WORKBOOK;
   return has_member(zip, ".npy") || zip->members.count == 0 ? WICK_FILE_NPZ : WICK_FILE_ARCHIVE;
 }
 

@@ -6,9 +6,14 @@
 #include "executor.h"
 
 /* Older drivers lack the first, and a firmware's own stand-in may lack any. */
+#ifdef __APPLE__ /* whose linker needs even a weak function to exist */
+#define HAS(function) false
+#else
+#define HAS(function) (function)
 #pragma weak ethosu_reserve_driver_ex
 #pragma weak ethosu_soft_reset
 #pragma weak ethosu_irq_handler
+#endif
 
 enum { DRIVER_RUNNING = 1 };
 
@@ -16,7 +21,7 @@ enum { DRIVER_RUNNING = 1 };
 static bool reserve(wick_rt_method *method, const wick_rt_npu_binary *binary) {
   struct ethosu_driver *driver = method->config->npu;
   method->job.is_reserved = !driver;
-  if (!driver && ethosu_reserve_driver_ex)
+  if (HAS(ethosu_reserve_driver_ex) && !driver)
     driver = ethosu_reserve_driver_ex(binary->product, binary->log2_macs);
   method->job.driver = driver ? driver : ethosu_reserve_driver();
   return method->job.driver || wick_rt_fail(method, WICK_RT_NO_NPU, "");
@@ -33,7 +38,7 @@ static void release(wick_rt_method *method) {
  * 23.02 then leave a semaphore given, so that the next wait returns while the NPU is at work. */
 static void cancel(wick_rt_method *method) {
   struct ethosu_driver *driver = method->job.driver;
-  if (ethosu_soft_reset && ethosu_irq_handler) {
+  if (HAS(ethosu_soft_reset) && HAS(ethosu_irq_handler)) {
     ethosu_soft_reset(driver);
     if (ethosu_wait(driver, false) == DRIVER_RUNNING) {
       ethosu_irq_handler(driver);

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import wave
+import zipfile
 
 import numpy as np
 import pytest
@@ -146,6 +147,13 @@ TABLES = {
     "spaces": table(ROWS).replace(",", " ,  ").replace("-1", "\N{MINUS SIGN}1").encode(),
     "numpy": saved_by_numpy(header="a b c", fmt="%20.10f").encode(),
     "numpy with commas": saved_by_numpy(header="a,b,c", delimiter=",").encode(),
+    "thousands": table([[f"{x:,}" for x in row] for row in ROWS]).encode(),
+    **{
+        f"thousands {name}": table([[f"{x:_}" for x in row] for row in ROWS], delimiter=";")
+        .translate(str.maketrans("_.", marks))
+        .encode()
+        for name, marks in {"de": ".,", "fr": "\u202f,", "sv": "\xa0,", "ch": "'."}.items()
+    },
     "shuffled numbers": table([["x2", "x[0]", "X_1"], *np.roll(ROWS, 1, 1)]).encode(),
 }
 
@@ -156,6 +164,12 @@ def test_a_table_however_it_was_saved(how, read, tmp_path):
     x, said = read(path, x="f32<1x3>")
     same(x, np.array(ROWS)[:, None])
     assert "warning" not in said
+
+
+@pytest.mark.parametrize("text", ['"1,234",1.5,"-2,000,000"', "1.234;1,5;-2.000.000,0"])
+def test_one_cell_shows_what_separates_thousands(text, read, tmp_path):
+    (path := tmp_path / "data.csv").write_text(text)
+    same(read(path, x="f32<3>")[0], [1234, 1.5, -2e6])
 
 
 ANNOTATED = {
@@ -187,6 +201,10 @@ def test_what_is_not_data_is_named(warning, read, tmp_path):
         ("1,2,3\n4,5\n", "f32", "nothing in column 3"),
         ('"1,234",2,3\n', "f32", "separate thousands"),
         ("1.234;2,5;3\n", "f32", "separate thousands"),
+        ("512;-981;1.234\n", "f32", "'1.234' in column 3, whose point could"),
+        ("1,234.5;1.234,5;3\n", "f32", "separate thousands"),
+        ("1;2;3\n1;2;12 34\n", "f32", "'12 34' in column 3"),
+        ("a,b,c\nn/a,#REF!,NA\n1,2,3\n", "f32", "line 2 of"),
         ('1,"2,3\n', "f32", "quote"),
         ("#DIV/0!,2,3\n4,5,6\n", "f32", "'#DIV/0!' in column 1"),
         ("a,1,2,3\nTotal,1,2,3\n", "f32", "no sample"),
@@ -254,10 +272,24 @@ def test_labels_from_a_table(tmp_path):
         ([*by_name, by_name[0]], "more than one line"),
         ([["a", "b"], *enumerate(labels)], "column 'a' or 'b'"),
         ([["id", "label"], [0, "cat"]], "number the classes"),
+        ([[f"other{name}", 1] for name in names], "no line for"),
+        ([["label"], ["#N/A"], *labels[1:, None]], "'#N/A' in column 'label'"),
         (labels[1:, None], "holds 39 labels"),
     ):
         path.write_text(table(rows))
         assert cause in compare(path, status=1)
+
+    # macOS stores an accent apart from its letter, and Excel's plain CSV is not UTF-8.
+    for name in names:
+        (folder / name).rename(folder / f"e\N{COMBINING ACUTE ACCENT}{name}")
+    rows = [[f"é{name}", label] for name, label in zip(names, labels, strict=True)][::-1]
+    path.write_text(table(rows), encoding="utf-8-sig")
+    assert compare(path) == expected
+    path.write_text(table(rows), encoding="cp1252")
+    assert "save the table as UTF-8" in compare(path, status=1)
+    with zipfile.ZipFile(path := tmp_path / "labels.xlsx", "w") as workbook:
+        workbook.writestr("xl/workbook.xml", "")
+    assert "save the sheet as CSV" in compare(path, status=1)
 
 
 def test_images_of_16_bits_and_bitmaps(read, tmp_path):

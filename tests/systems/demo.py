@@ -54,7 +54,9 @@ def check(folder):
 
     keywords = shutil.copytree(EXAMPLES / "keywords", folder / "mots clés")
     sounds = ["--calibration", keywords / "calibration.wav"]
-    command("compile", keywords / "model.pt2", *U55, *sounds, "--keep", folder / "gardé", "-o", program)
+    command(
+        "compile", keywords / "model.pt2", *U55, *sounds, "--keep", folder / "gardé", "-o", program
+    )
     command("run", program, "--input", keywords / "speech.wav", "-o", results)
     assert list(folder.glob("gardé/*_vela.npz"))
     print("keywords", hashlib.sha256(program.read_bytes()).hexdigest())

@@ -35,6 +35,8 @@ static const row *row_by_extension(const char *path) {
 
 static const row *row_of_file(wick_context *ctx, const char *path) {
   wick_file_kind kind = wick_file_kind_of(ctx, path);
+  if (kind == WICK_FILE_WORKBOOK)
+    wick_refuse_file(ctx, path, WICK_FILE_NPZ);
   const row *named = row_by_extension(path);
   /* Text has no signature, so it does not overrule a name. */
   for (const row *r = rows; r < rows + WICK_COUNT(rows); r++)

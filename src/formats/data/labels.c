@@ -1,6 +1,8 @@
 #include "formats/data/labels.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "base/map.h"
 #include "base/text.h"
@@ -39,13 +41,20 @@ static const char *shorter_path(const char *path) {
   return slash ? slash + 1 : NULL;
 }
 
+/* One spelling of a path: macOS may store an accent apart from its letter. */
+static const char *plain_path(wick_context *ctx, const char *path) {
+  utf8proc_uint8_t *composed = utf8proc_NFC((const utf8proc_uint8_t *)path);
+  wick_defer(ctx, free, composed);
+  return wick_with_slashes(ctx, composed ? (const char *)composed : path);
+}
+
 static wick_table_row ambiguous;
 
 /* The row that each end of a cell's path stands for. */
 static wick_map index_paths(const wick_table *table, size_t column) {
   wick_map rows = {table->ctx};
   for (size_t row = 0; row < table->rows.count; row++) {
-    const char *path = wick_with_slashes(table->ctx, wick_table_cell(table, row, column));
+    const char *path = plain_path(table->ctx, wick_table_cell(table, row, column));
     for (const char *end = path; end; end = shorter_path(end))
       wick_map_put(&rows, end, wick_map_get(&rows, end) ? &ambiguous : &table->rows.items[row]);
   }
@@ -55,7 +64,7 @@ static wick_map index_paths(const wick_table *table, size_t column) {
 /* By the longest end of the path that the table has, with or without its extension. */
 static const wick_table_row *find_file(const wick_map *rows, const char *path) {
   const wick_table_row *row = NULL;
-  for (const char *end = wick_with_slashes(rows->ctx, path); end && !row; end = shorter_path(end)) {
+  for (const char *end = plain_path(rows->ctx, path); end && !row; end = shorter_path(end)) {
     const char *dot = strrchr(wick_base_name(end), '.');
     row = wick_map_get(rows, end);
     if (!row && dot)
@@ -71,6 +80,20 @@ static bool names_files(const wick_map *rows, const wick_data_outline *data) {
   return false;
 }
 
+/* Even if it names none of these files, its lines are then not in their order. */
+static bool names_such_files(const wick_table *table, size_t column,
+                             const wick_data_outline *data) {
+  const char *extension = strrchr(wick_base_name(data->parts.items[0].path), '.');
+  return extension && wick_has_extension(wick_table_cell(table, 0, column), extension);
+}
+
+static const char *missing_line_cure(const char *path) {
+  for (const char *c = wick_base_name(path); *c; c++)
+    if ((unsigned char)*c >= 0x80)
+      return "give one for each file, and save the table as UTF-8";
+  return "give one for each file";
+}
+
 /* Every sample of a file gets that file's `width` labels. */
 static wick_tensor labels_by_file(const wick_table *table, const wick_map *rows,
                                   const wick_data_outline *data, const double *values,
@@ -80,8 +103,8 @@ static wick_tensor labels_by_file(const wick_table *table, const wick_map *rows,
   WICK_EACH(part, data->parts) {
     const wick_table_row *row = find_file(rows, part->path);
     if (!row || row == &ambiguous)
-      wick_fail(table->ctx, WICK_BAD_INPUT, "'%s' has %s line for '%s'; give one for each file",
-                table->path, row ? "more than one" : "no", part->path);
+      wick_fail(table->ctx, WICK_BAD_INPUT, "'%s' has %s line for '%s'; %s", table->path,
+                row ? "more than one" : "no", part->path, missing_line_cure(part->path));
     for (size_t sample = part->first; sample < part->first + part->count; sample++)
       memcpy((double *)labels.data + sample * width,
              values + (size_t)(row - table->rows.items) * width, width * sizeof *values);
@@ -100,7 +123,7 @@ static wick_tensor read_csv_labels(wick_context *ctx, const char *path,
     if (wick_column_is_numeric(&table, column))
       continue;
     wick_map rows = index_paths(&table, column);
-    if (names_files(&rows, data))
+    if (names_files(&rows, data) || names_such_files(&table, column, data))
       return labels_by_file(&table, &rows, data, values, columns.count);
   }
   wick_shape shape = WICK_SHAPE((int64_t)table.rows.count, (int64_t)columns.count);

@@ -6,35 +6,16 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "formats/data/number.h"
 #include "formats/file.h"
 #include "formats/text_file.h"
 
-enum { MAX_TABLE_MIB = 256, LONGEST_NUMBER = 400 };
+enum { MAX_TABLE_MIB = 256 };
 
 /* ---- Cells ---- */
 
-/* Takes a decimal comma, a typographic minus, and the words that stand for bools. */
-static bool parse_number(const char *cell, double *value) {
-  static const char minus[] = "\xe2\x88\x92";
-  if (strcasecmp(cell, "true") == 0 || strcasecmp(cell, "false") == 0) {
-    *value = strlen(cell) == strlen("true");
-    return true;
-  }
-  char plain[LONGEST_NUMBER], *end;
-  bool is_negated = wick_starts_with(cell, minus);
-  cell += is_negated ? strlen(minus) : 0;
-  size_t length = strlen(cell);
-  if (length >= sizeof plain)
-    return false;
-  char *comma = strchr(memcpy(plain, cell, length + 1), ',');
-  if (comma)
-    *comma = '.';
-  *value = strtod(plain, &end) * (is_negated ? -1 : 1);
-  return end != plain && !*end;
-}
-
 static bool is_number(const char *cell) {
-  return parse_number(cell, &(double){0});
+  return wick_parse_number(cell, &(wick_written_number){0});
 }
 
 static const char *cell_of(const wick_table *table, const wick_table_row *row, size_t column) {
@@ -74,45 +55,71 @@ bool wick_is_label_name(const char *name) {
   return false;
 }
 
-/* As "1,234" does. */
-static bool may_group_thousands(const char *cell, const char *mark) {
-  cell += strspn(cell, "+-");
-  return *cell != '0' && mark > cell && mark - cell <= 3 && strlen(mark + 1) == 3 &&
-         strspn(mark + 1, "0123456789") == 3;
+/* What the cells show of the point, or of the comma. */
+typedef struct mark_use {
+  char mark;
+  bool is_decimal, is_doubtful;
+  size_t row, column; /* of the first cell that has it in either way */
+} mark_use;
+
+static void note_mark(mark_use *use, const wick_written_number *number, size_t row, size_t column) {
+  if (!use->is_decimal && !use->is_doubtful)
+    *use = (mark_use){use->mark, .row = row, .column = column};
+  use->is_decimal |= number->decimal_mark == use->mark;
+  use->is_doubtful |= number->doubtful_mark == use->mark;
 }
 
-/* The first cell with a decimal point, or with a comma. */
-typedef struct marked_cell {
-  bool is_found, is_surely_decimal; /* the latter if any cell's mark cannot group thousands */
-  size_t row, column;
-} marked_cell;
+static _Noreturn void refuse_mark(const wick_table *table, const mark_use *use) {
+  const char *cure = use->mark == ',' ? "write all numbers with a decimal point and no separators"
+                                      : "write numbers without separators, and if it is a decimal "
+                                        "point, put commas between the fields";
+  wick_refuse_cell(table, use->row, use->column,
+                   wick_format(table->ctx,
+                               "whose %s could be a decimal mark or separate thousands; %s",
+                               use->mark == ',' ? "comma" : "point", cure));
+}
 
-static void note_mark(marked_cell *first, char mark, const char *cell, size_t row, size_t column) {
-  const char *at = strchr(cell, mark);
-  if (at && !first->is_found)
-    *first = (marked_cell){true, false, row, column};
-  first->is_surely_decimal |= at && !may_group_thousands(cell, at);
+/* The mark that separates thousands in cells such as "1,234", or 0 if it is a decimal mark there.
+ * Semicolons are what spreadsheets use where the comma is the decimal mark. */
+static char find_separator(const wick_table *table, const mark_use *point, const mark_use *comma,
+                           bool has_groups) {
+  if (has_groups && point->is_decimal != comma->is_decimal)
+    return point->is_decimal ? ',' : '.';
+  bool has_point = point->is_decimal || point->is_doubtful;
+  if ((comma->is_decimal || comma->is_doubtful) &&
+      (has_point || (!comma->is_decimal && table->delimiter != ';')))
+    refuse_mark(table, comma);
+  if (point->is_doubtful && !point->is_decimal && table->delimiter == ';')
+    refuse_mark(table, point);
+  return 0;
+}
+
+static wick_written_number number_at(const wick_table *table, size_t row, size_t column) {
+  wick_written_number number;
+  if (!wick_parse_number(wick_table_cell(table, row, column), &number))
+    wick_refuse_cell(table, row, column,
+                     "where a number is needed; mend or remove the line, and write numbers without "
+                     "units");
+  return number;
 }
 
 const double *wick_table_numbers(const wick_table *table, const size_t *columns, size_t count) {
-  double *values = wick_alloc(table->ctx, table->rows.count, count * sizeof *values),
-         *next = values;
-  marked_cell point = {0}, comma = {0};
-  for (size_t row = 0; row < table->rows.count; row++)
-    for (const size_t *column = columns; column < columns + count; column++) {
-      const char *cell = wick_table_cell(table, row, *column);
-      if (!parse_number(cell, next++))
-        wick_refuse_cell(table, row, *column,
-                         "where a number is needed; mend or remove the line, and write numbers "
-                         "without units or thousands separators");
-      note_mark(&point, '.', cell, row, *column);
-      note_mark(&comma, ',', cell, row, *column);
-    }
-  /* Semicolons are what spreadsheets use where the comma is the decimal mark. */
-  if (comma.is_found && (point.is_found || (!comma.is_surely_decimal && table->delimiter != ';')))
-    wick_refuse_cell(table, comma.row, comma.column,
-                     "whose comma could be a decimal mark or separate thousands; write all numbers "
-                     "with a decimal point and no separators");
+  double *values = wick_alloc(table->ctx, table->rows.count, count * sizeof *values);
+  mark_use point = {'.'}, comma = {','};
+  bool has_groups = false;
+  for (size_t i = 0; i < table->rows.count * count; i++) {
+    size_t row = i / count, column = columns[i % count];
+    wick_written_number number = number_at(table, row, column);
+    values[i] = number.value;
+    has_groups |= number.is_grouped && number.decimal_mark;
+    note_mark(&point, &number, row, column);
+    note_mark(&comma, &number, row, column);
+  }
+  char separator = find_separator(table, &point, &comma, has_groups);
+  for (size_t i = 0; separator && i < table->rows.count * count; i++) {
+    wick_written_number number = number_at(table, i / count, columns[i % count]);
+    values[i] = number.doubtful_mark == separator ? number.grouped_value : number.value;
+  }
   return values;
 }
 
@@ -251,6 +258,15 @@ static bool differs_from_data(const wick_table *table, const wick_table_row *row
   return false;
 }
 
+/* A row whose numbers are all missing is still no header. */
+static bool is_data(const wick_table *table, const wick_table_row *row) {
+  for (size_t column = 0; column < row->count; column++)
+    if (is_number(cell_of(table, row, column)) ||
+        wick_is_missing_number(cell_of(table, row, column)))
+      return true;
+  return false;
+}
+
 /* Unlike a spreadsheet's "#DIV/0!". */
 static bool is_comment(const char *first_cell) {
   return wick_same(first_cell, "#") || wick_starts_with(first_cell, "# ");
@@ -267,7 +283,7 @@ static void take_names(wick_table *table, wick_table_row header) {
  */
 static void find_header(wick_table *table) {
   wick_table_row *first = table->rows.items, *end = first + table->rows.count, *data = first;
-  while (data < end && (count_numbers(table, data) == 0 || is_comment(cell_of(table, data, 0)))) {
+  while (data < end && (!is_data(table, data) || is_comment(cell_of(table, data, 0)))) {
     if (table->delimiter == ' ' && wick_same(cell_of(table, data, 0), "#") && data->count > 1)
       data->first++, data->count--; /* numpy.savetxt()'s mark is no column */
     data++;

@@ -34,10 +34,20 @@ static char *next_line(char *buffer, int size, void *stream) {
   return buffer;
 }
 
+/* Without quotes, or a comment after a '#'. inih knows only the one after a ';'. */
+static const char *plain_value(wick_context *ctx, const char *value) {
+  size_t length = strcspn(value, "#");
+  while (length && strchr(" \t", value[length - 1]))
+    length--;
+  bool is_quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+  return is_quoted ? wick_substring(ctx, value + 1, length - 2)
+                   : wick_substring(ctx, value, length);
+}
+
 static int add_entry(void *user, const char *section, const char *key, const char *value) {
   parser *p = user;
   wick_ini_entry entry = {wick_format(p->ctx, "%s", section), wick_format(p->ctx, "%s", key),
-                          wick_format(p->ctx, "%s", value), p->line};
+                          plain_value(p->ctx, value), p->line};
   WICK_PUSH(p->ctx, &p->config->entries, entry);
   return true;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "compiler/codegen/vela/jobs.h"
@@ -18,18 +19,32 @@ typedef struct section {
   WICK_LIST(const wick_ini_entry *) entries;
 } section;
 
+static const char *place_of(const section *s, const wick_ini_entry *entry) {
+  return wick_format(s->ctx, "%s:%d", s->path, entry->line);
+}
+
+static _Noreturn void refuse_value(const section *s, const wick_ini_entry *entry, const char *why) {
+  wick_fail(s->ctx, WICK_BAD_INPUT, "%s: %s is '%s', %s", place_of(s, entry),
+            wick_printable(s->ctx, entry->key), wick_printable(s->ctx, entry->value), why);
+}
+
 static section section_of(wick_context *ctx, const wick_vela_config *config, const char *prefix,
                           const char *own_name) {
   section s = {ctx, config->path};
   const char *name = wick_format(ctx, "%s%s", prefix, own_name);
   for (int depth = 0; name && depth < MOST_ANCESTORS; depth++) {
-    const char *parent = NULL;
-    WICK_EACH(entry, config->entries)
-      if (wick_same(entry->section, name)) {
-        WICK_PUSH(ctx, &s.entries, entry);
-        parent = wick_same(entry->key, "inherit") ? entry->value : parent;
-      }
-    name = parent && !wick_same(parent, name) ? parent : NULL;
+    const wick_ini_entry *link = NULL;
+    wick_map keys = {ctx};
+    WICK_EACH(entry, config->entries) {
+      if (!wick_same(entry->section, name))
+        continue;
+      if (wick_map_get(&keys, entry->key))
+        refuse_value(&s, entry, "but its section has set it before; remove one of the lines");
+      wick_map_put(&keys, entry->key, entry);
+      WICK_PUSH(ctx, &s.entries, entry);
+      link = wick_same(entry->key, "inherit") ? entry : link;
+    }
+    name = link && !wick_same(link->value, name) ? link->value : NULL;
   }
   return s;
 }
@@ -41,25 +56,41 @@ static const wick_ini_entry *find(const section *s, const char *key) {
   return NULL;
 }
 
-static const char *text_of(const section *s, const char *key, const char *if_absent) {
+/* The first of the names if the key is absent. */
+static const char *choice_of(const section *s, const char *key, const char *const *names,
+                             size_t count) {
   const wick_ini_entry *entry = find(s, key);
-  return entry ? entry->value : if_absent;
+  if (!entry)
+    return names[0];
+  wick_suggestion suggestion = {entry->value};
+  wick_text all = {s->ctx};
+  for (size_t i = 0; i < count; i++) {
+    if (wick_same(names[i], entry->value))
+      return names[i];
+    wick_consider(&suggestion, names[i]);
+    wick_print(&all, "%s%s", i ? ", " : "", names[i]);
+  }
+  refuse_value(s, entry,
+               wick_format(s->ctx, "which is none of %s; %s", all.data,
+                           wick_suggestion_text(s->ctx, &suggestion, "correct it")));
 }
 
-/* Vela refuses what is no number. */
 static double number_of(const section *s, const char *memory, const char *key, double if_absent,
                         double least, double most) {
-  const char *text = text_of(s, wick_format(s->ctx, "%s%s", memory, key), NULL);
-  return fmin(fmax(text ? strtod(text, NULL) : if_absent, least), most);
-}
-
-static const char *place_of(const section *s, const wick_ini_entry *entry) {
-  return wick_format(s->ctx, "%s:%d", s->path, entry->line);
+  const wick_ini_entry *entry = find(s, wick_format(s->ctx, "%s%s", memory, key));
+  char *end = NULL;
+  double number = entry ? strtod(entry->value, &end) : if_absent;
+  if (entry && (end == entry->value || *end || isnan(number)))
+    refuse_value(
+        s, entry,
+        "which is no number; write it with a decimal point, and without a unit or separators");
+  return fmin(fmax(number, least), most);
 }
 
 /* ---- Keys ---- */
 
 static const char *const memory_names[] = {"Sram", "Dram", "OnChipFlash", "OffChipFlash"};
+static const char *const port_names[] = {"Axi0", "Axi1"};
 static const char *const memory_keys[] = {"_clock_scale",  "_ports_used",    "_burst_length",
                                           "_read_latency", "_write_latency", "_max_reads",
                                           "_max_writes"};
@@ -144,13 +175,14 @@ wick_npu_board wick_read_board(wick_context *ctx, const wick_vela_config *config
     wick_tell(ctx, WICK_WARNING, "%s: %s has no core_clock, so times are given for 1 Hz",
               place_of(&system, system.entries.items[0]), wick_printable(ctx, spec->system_config));
 
-  const char *ports[] = {text_of(&system, "axi0_port", "Sram"),
-                         text_of(&system, "axi1_port", "Sram")};
+  const char *ports[] = {choice_of(&system, "axi0_port", memory_names, WICK_COUNT(memory_names)),
+                         choice_of(&system, "axi1_port", memory_names, WICK_COUNT(memory_names))};
   wick_npu_board board = {
       {number_of(&system, "", "core_clock", 1, 1, WICK_MOST_HERTZ),
        {timing_of(&system, "Sram"), timing_of(&system, ports[wick_same(ports[0], "Sram")])}}};
   for (int region = 0; region < WICK_NPU_REGIONS; region++) {
-    const char *memory = ports[wick_same(text_of(&mode, areas[region], "Axi0"), "Axi1")];
+    const char *port = choice_of(&mode, areas[region], port_names, WICK_COUNT(port_names));
+    const char *memory = ports[wick_same(port, "Axi1")];
     board.system.places[region] = wick_same(memory, "Sram") ? WICK_SRAM : WICK_EXTERNAL;
   }
   const wick_ini_entry *size = find(&mode, "arena_cache_size");
