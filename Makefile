@@ -97,7 +97,7 @@ accuracy: ready
 
 language: ready
 	@scripts/setup language
-	PYTHONPATH=tests/conformance $(ORACLES) bench/language.py $(OPTIONS)
+	PYTHONPATH=python:tests/conformance $(ORACLES) bench/language.py $(OPTIONS)
 
 scaling: ready
 	@scripts/setup oracles

@@ -144,6 +144,14 @@ def test_an_outlier_channel_is_rotated_away(norm, tied, tmp_path):
     assert min(layer["sqnr"] for layer in layers_of(model, program)) > 10
 
 
+def test_widening_does_not_double_a_table(tmp_path):
+    vocabulary = 4000
+    model = exported(LanguageModel(tied=False, vocabulary=vocabulary), tmp_path, tokens(vocabulary))
+    program = compile_model(model, U85, tmp_path, "--quant", "a16w8")
+    assert program.ports["delegates"][0]["weight_bytes"] < 2.7 * vocabulary * WIDTH
+    assert reached(model, program) > 35
+
+
 def with_massive_first_token(module):
     """One neuron fires for the first position alone, and writes thousands into one channel."""
     encoder = module.encoder

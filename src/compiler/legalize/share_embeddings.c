@@ -25,7 +25,8 @@ static bool may_rewrite(const wick_node *node) {
 static bool looks_up_rows(const wick_node *node) {
   return WICK_IS(node, take) && may_rewrite(node) && node->attrs.axis == 0 &&
          wick_rank(node) == 2 && WICK_IS(node->in[0], constant) && !node->in[0]->given &&
-         node->in[1]->type.dtype == WICK_I32 && wick_size(node->in[0]) >= WICK_SMALLEST_TIED_TABLE;
+         node->in[1]->type.dtype == WICK_I32 && wick_size(node->in[0]) >= WICK_LARGE_TABLE &&
+         wick_dim(node, 1) >= WICK_SHORTEST_SCALED_ROW;
 }
 
 static bool has_weights_like(const wick_node *layer, const wick_node *table) {

@@ -72,6 +72,8 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 /* For finding which roundings do harm: for a message, and for a search. A second or so. */
 #define WICK_WORK_FOR_BLAME 2e10
 #define WICK_WORK_FOR_PROBES 6e10
+/* Each rounding takes at least one sample, and a message is not worth more than a minute. */
+#define WICK_MOST_WORK_FOR_BLAME 1e12
 
 /* ---- Ranges ---- */
 
@@ -140,8 +142,10 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 /* A last layer scores tokens if it has as many results as an embedding has rows, and at least this
  * many: a model of letters. */
 #define WICK_SMALLEST_VOCABULARY 24
-/* A tied table is shared from this many elements on. The commands for that take about a quarter. */
-#define WICK_SMALLEST_TIED_TABLE 8192
+/* From this many elements on, a table is worth the commands that share it or scale its rows, if
+ * those are long enough to outweigh their scales. */
+#define WICK_LARGE_TABLE 8192
+#define WICK_SHORTEST_SCALED_ROW 16
 /* A channel is an outlier if a norm gives it this value, which no normal distribution reaches, or
  * that share of its row's energy. */
 #define WICK_OUTLIER_CHANNEL 6.0

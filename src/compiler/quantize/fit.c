@@ -188,8 +188,7 @@ static void choose(const wick_quant_settings *settings, wick_fit *fit, wick_tech
       choice->spares_a_bit &= !WICK_IS(*user, function);
     if (wick_needs_weights(node))
       choice->format = wick_weight_format_of(settings, node, &choice->format_is_fixed);
-    choice->has_narrow_rows = techniques.suit_transformer && wick_is_embedding(node) &&
-                              wick_size(node->in[0]) > WICK_MANY_WEIGHTS;
+    choice->has_narrow_rows = techniques.suit_transformer && wick_suits_narrow_rows(fit->ctx, node);
   }
   if (techniques.widen_residuals)
     wick_widen_residuals(fit->ctx, fit->graph, fit->choices);

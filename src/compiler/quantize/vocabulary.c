@@ -1,11 +1,34 @@
 #include "compiler/quantize/vocabulary.h"
 
+#include <math.h>
+
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
 
 bool wick_is_embedding(const wick_node *node) {
   return WICK_IS(node, take) && node->type.dtype == WICK_F32 && node->attrs.axis == 0 &&
          WICK_IS(node->in[0], constant) && !WICK_IS(node->in[1], constant);
+}
+
+/* One column that is far larger would take each row's levels. */
+static bool has_even_columns(wick_context *ctx, const wick_node *table) {
+  int64_t size = wick_size(table), width = size / wick_dim(table, 0);
+  const float *x = table->attrs.tensor.data;
+  double *sums = WICK_NEW(ctx, double, (size_t)width), largest = 0, total = 0;
+  for (int64_t row = 0; row < size; row += width)
+    for (int64_t c = 0; c < width; c++)
+      sums[c] += fabsf(x[row + c]);
+  for (int64_t c = 0; c < width; c++) {
+    largest = fmax(largest, sums[c]);
+    total += sums[c];
+  }
+  return largest < WICK_OUTLIER_CHANNEL * total / (double)width;
+}
+
+bool wick_suits_narrow_rows(wick_context *ctx, const wick_node *node) {
+  return wick_is_embedding(node) && wick_size(node->in[0]) >= WICK_LARGE_TABLE &&
+         wick_size(node->in[0]) / wick_dim(node->in[0], 0) >= WICK_SHORTEST_SCALED_ROW &&
+         has_even_columns(ctx, node->in[0]);
 }
 
 static bool has_table_of(wick_nodes embeddings, int64_t rows) {

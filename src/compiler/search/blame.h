@@ -18,7 +18,7 @@ wick_noise_sources wick_list_noise_sources(wick_context *ctx, const wick_graph *
 /* Runs the float graph with one source at a time rounded, on as many samples as `work` allows. */
 void wick_find_noise(wick_context *ctx, wick_pool *pool, const wick_graph *quantized,
                      const wick_test_set *set, wick_noise_sources sources, double work);
-/* A line for each of the few worst. */
+/* A line for each of the few worst. Empty if finding them would take minutes. */
 const char *wick_blame_text(wick_context *ctx, wick_pool *pool, const wick_graph *quantized,
                             const wick_test_set *set);
 

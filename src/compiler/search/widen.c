@@ -204,7 +204,7 @@ static bool has_small_operations(const wick_graph *graph) {
 /* 16 bits would double it, however few cycles they took. */
 static bool has_plain_table(const wick_graph *graph) {
   WICK_EACH_NODE(node, graph)
-    if (wick_is_embedding(node) && wick_size(node->in[0]) >= WICK_SMALLEST_TIED_TABLE &&
+    if (wick_is_embedding(node) && wick_size(node->in[0]) >= WICK_LARGE_TABLE &&
         wick_only_user(node->in[0]))
       return true;
   return false;
