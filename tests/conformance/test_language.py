@@ -148,7 +148,8 @@ def test_widening_does_not_double_a_table(tmp_path):
     vocabulary = 4000
     model = exported(LanguageModel(tied=False, vocabulary=vocabulary), tmp_path, tokens(vocabulary))
     program = compile_model(model, U85, tmp_path, "--quant", "a16w8")
-    assert program.ports["delegates"][0]["weight_bytes"] < 2.7 * vocabulary * WIDTH
+    plain = compile_model(model, U85, tmp_path, "--quant", "a16w8", "--effort", "fast")
+    assert program.path.stat().st_size < plain.path.stat().st_size - 0.8 * vocabulary * WIDTH
     assert reached(model, program) > 35
 
 
