@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.22)
-project(wick VERSION 0.1.0 LANGUAGES C)
+file(STRINGS include/wick/version.h version_lines REGEX "^#define WICK_VERSION_[A-Z]+ [0-9]+$")
+string(REGEX MATCHALL "[0-9]+" version_numbers "${version_lines}")
+list(JOIN version_numbers . version)
+project(wick VERSION ${version} LANGUAGES C)
 
 set(WICK_TOOLS "$ENV{HOME}/.cache/wick" CACHE PATH "Where scripts/setup installs Vela")
 option(WICK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -86,7 +89,6 @@ wick_layer(tools wick_compiler)
 wick_layer(api wick_tools)
 
 file(CONFIGURE OUTPUT generated/wick_build.h CONTENT [[
-#define WICK_VERSION "@PROJECT_VERSION@"
 #define WICK_TOOLS "@WICK_TOOLS@"
 ]] @ONLY)
 include_directories(${PROJECT_BINARY_DIR}/generated)

@@ -2,8 +2,8 @@
 file(GLOB public_headers CONFIGURE_DEPENDS include/wick/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${public_headers})
 
-# It exports the functions and tables that the public headers declare, and nothing else.
-foreach(header ${public_headers})
+# It exports the functions and tables that the public headers declare, and those of 0.1.0.
+foreach(header ${public_headers} src/api/released.c)
   file(READ ${header} text)
   string(REGEX REPLACE "\n(typedef|static|struct) [^\n]*" "" text "${text}")
   string(REPLACE "[]" "" text "${text}")
@@ -42,10 +42,10 @@ endif()
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
-# Before 1.0, a minor version may change the layout of a struct.
+# Structs grow without breaking callers, so a later minor version serves an earlier one's programs.
 set_target_properties(wick_shared PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-write_basic_package_version_file(generated/wick-config-version.cmake COMPATIBILITY SameMinorVersion)
+                      SOVERSION ${PROJECT_VERSION_MAJOR})
+write_basic_package_version_file(generated/wick-config-version.cmake COMPATIBILITY SameMajorVersion)
 
 # Relative to the file itself, so that `--prefix` works and the tree can be moved.
 file(RELATIVE_PATH headers_from_libraries ${CMAKE_INSTALL_FULL_LIBDIR}

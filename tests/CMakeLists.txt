@@ -28,7 +28,7 @@ endif()
 # Never built here: this tells the linter how to read these files.
 add_library(neon_cmocka OBJECT EXCLUDE_FROM_ALL neon/cmocka.c)
 target_link_libraries(neon_cmocka PRIVATE unit_support)
-add_library(library_example OBJECT EXCLUDE_FROM_ALL ../examples/library/classify.c)
+add_library(library_example OBJECT EXCLUDE_FROM_ALL ../examples/library/classify.c released/client.c)
 target_link_libraries(library_example PRIVATE wick_api)
 
 # text/*.wir are graphs with RUN and CHECK lines. cli/*.sh drive the program as a user would.

@@ -28,8 +28,18 @@ typedef struct wick_bundle_options {
 } wick_bundle_options;
 
 /* Stores a few lines for a terminal, which last until the session is closed. */
-wick_status wick_bundle(wick_session *session, const char *program_path,
-                        const wick_bundle_options *options, const char **summary);
+static inline wick_status wick_bundle(wick_session *session, const char *program_path,
+                                      const wick_bundle_options *options, const char **summary);
+
+/* ---- The library's own functions, which take sizes too: see session.h ---- */
+
+wick_status wick_bundle_sized(wick_session *session, const char *program_path,
+                              const wick_bundle_options *options, size_t options_size,
+                              const char **summary);
+static inline wick_status wick_bundle(wick_session *session, const char *program_path,
+                                      const wick_bundle_options *options, const char **summary) {
+  return wick_bundle_sized(session, program_path, options, sizeof *options, summary);
+}
 
 #ifdef __cplusplus
 }

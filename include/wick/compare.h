@@ -30,10 +30,24 @@ typedef struct wick_compared {
   double sqnr;         /* of the worst output, in dB; infinite if all are exact */
   /* NULL, or how the program falls short of `min_sqnr`. The call still succeeds. */
   const char *shortfall;
+  const wick_datum *data; /* all of the report */
 } wick_compared;
 
-wick_status wick_compare(wick_session *session, const char *model_path, const char *program_path,
-                         const wick_compare_options *options, wick_compared *result);
+static inline wick_status wick_compare(wick_session *session, const char *model_path,
+                                       const char *program_path,
+                                       const wick_compare_options *options, wick_compared *result);
+
+/* ---- The library's own functions, which take sizes too: see session.h ---- */
+
+wick_status wick_compare_sized(wick_session *session, const char *model_path,
+                               const char *program_path, const wick_compare_options *options,
+                               size_t options_size, wick_compared *result, size_t result_size);
+static inline wick_status wick_compare(wick_session *session, const char *model_path,
+                                       const char *program_path,
+                                       const wick_compare_options *options, wick_compared *result) {
+  return wick_compare_sized(session, model_path, program_path, options, sizeof *options, result,
+                            sizeof *result);
+}
 
 #ifdef __cplusplus
 }

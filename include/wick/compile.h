@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "wick/session.h"
+#include "wick/data.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -80,10 +80,26 @@ typedef struct wick_compiled {
   const char *report;      /* JSON */
   const char *report_html; /* one self-contained page, if options.report_html asked for it */
   const char *timings;     /* a line for each stage; the only part that differs from run to run */
+
+  const wick_datum *data;                 /* all of the report; its main figures follow */
+  int64_t cycles, npu_cycles, cpu_cycles; /* estimates for one inference; 0 for a TOSA target */
+  int64_t sram_bytes;
+  size_t cpu_operators;
+  double sqnr; /* of the worst part of any output, in dB; NaN if it was not measured */
 } wick_compiled;
 
-wick_status wick_compile(wick_session *session, const char *model_path,
-                         const wick_compile_options *options, wick_compiled *result);
+static inline wick_status wick_compile(wick_session *session, const char *model_path,
+                                       const wick_compile_options *options, wick_compiled *result);
+
+/* ---- The library's own functions, which take sizes too: see session.h ---- */
+
+wick_status wick_compile_sized(wick_session *session, const char *model_path,
+                               const wick_compile_options *options, size_t options_size,
+                               wick_compiled *result, size_t result_size);
+static inline wick_status wick_compile(wick_session *session, const char *model_path,
+                                       const wick_compile_options *options, wick_compiled *result) {
+  return wick_compile_sized(session, model_path, options, sizeof *options, result, sizeof *result);
+}
 
 #ifdef __cplusplus
 }

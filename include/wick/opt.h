@@ -29,9 +29,9 @@ typedef struct wick_pass_info {
 } wick_pass_info;
 
 /* Each in turn. They return false past the last. The text lasts for ever. */
-bool wick_get_target(size_t index, wick_target_info *target);
-bool wick_get_board(size_t index, wick_board_info *board);
-bool wick_get_pass(size_t index, wick_pass_info *pass);
+static inline bool wick_get_target(size_t index, wick_target_info *target);
+static inline bool wick_get_board(size_t index, wick_board_info *board);
+static inline bool wick_get_pass(size_t index, wick_pass_info *pass);
 
 /* A zeroed field asks for the default. */
 typedef struct wick_opt_options {
@@ -44,8 +44,32 @@ typedef struct wick_opt_options {
 } wick_opt_options;
 
 /* Runs passes on a model, or on graphs as text. The result lasts until the session is closed. */
-wick_status wick_opt(wick_session *session, const char *path, const wick_opt_options *options,
-                     const char **text);
+static inline wick_status wick_opt(wick_session *session, const char *path,
+                                   const wick_opt_options *options, const char **text);
+
+/* ---- The library's own functions, which take sizes too: see session.h ---- */
+
+bool wick_get_target_sized(size_t index, wick_target_info *target, size_t target_size);
+static inline bool wick_get_target(size_t index, wick_target_info *target) {
+  return wick_get_target_sized(index, target, sizeof *target);
+}
+
+bool wick_get_board_sized(size_t index, wick_board_info *board, size_t board_size);
+static inline bool wick_get_board(size_t index, wick_board_info *board) {
+  return wick_get_board_sized(index, board, sizeof *board);
+}
+
+bool wick_get_pass_sized(size_t index, wick_pass_info *pass, size_t pass_size);
+static inline bool wick_get_pass(size_t index, wick_pass_info *pass) {
+  return wick_get_pass_sized(index, pass, sizeof *pass);
+}
+
+wick_status wick_opt_sized(wick_session *session, const char *path, const wick_opt_options *options,
+                           size_t options_size, const char **text);
+static inline wick_status wick_opt(wick_session *session, const char *path,
+                                   const wick_opt_options *options, const char **text) {
+  return wick_opt_sized(session, path, options, sizeof *options, text);
+}
 
 #ifdef __cplusplus
 }

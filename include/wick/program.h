@@ -4,19 +4,10 @@
 #define WICK_PROGRAM_H
 
 #include "wick/compile.h"
-#include "wick/types.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-/* Dense and row-major. */
-typedef struct wick_array {
-  wick_dtype dtype;
-  int rank;
-  int64_t shape[WICK_MAX_RANK];
-  const void *data;
-} wick_array;
 
 /* An input or an output. Its arrays have no data. */
 typedef struct wick_port {
@@ -51,10 +42,10 @@ typedef struct wick_load_options {
 typedef struct wick_program wick_program;
 
 /* Both check the whole program. `options` may be NULL. The bytes are copied. */
-wick_status wick_load(wick_session *session, const char *path, const wick_load_options *options,
-                      wick_program **program);
-wick_status wick_load_bytes(wick_session *session, const void *data, size_t size,
-                            const wick_load_options *options, wick_program **program);
+static inline wick_status wick_load(wick_session *session, const char *path,
+                                    const wick_load_options *options, wick_program **program);
+static inline wick_status wick_load_bytes(wick_session *session, const void *data, size_t size,
+                                          const wick_load_options *options, wick_program **program);
 /* Releases a program before its session is closed. */
 void wick_unload(wick_program *program);
 
@@ -82,7 +73,7 @@ wick_status wick_set_state(wick_program *program, const char *name, const wick_a
 
 typedef struct wick_run_options {
   const char *input;  /* an .npz, an .npy, an image, a .wav, a .csv, or a folder of them */
-  const char *output; /* the .npz to write */
+  const char *output; /* the .npz to write, or NULL */
   wick_image_options images;
   bool raw;
   int repeat; /* if not 0, also time this many calls with the first input */
@@ -91,14 +82,16 @@ typedef struct wick_run_options {
 } wick_run_options;
 
 typedef struct wick_run_result {
-  const char *summary; /* a line that says what was written */
-  double best_seconds; /* of the timed calls, without conversion */
+  const char *summary;             /* a line that names the outputs */
+  double best_seconds;             /* of the timed calls, without conversion */
+  const wick_named_array *outputs; /* as in the .npz */
+  size_t output_count;
 } wick_run_result;
 
 /* What `wick run` does. State is reset before each file. The result
  * lasts until the next call on this program. */
-wick_status wick_run(wick_program *program, const wick_run_options *options,
-                     wick_run_result *result);
+static inline wick_status wick_run(wick_program *program, const wick_run_options *options,
+                                   wick_run_result *result);
 
 typedef struct wick_inspect_options {
   const char *method;
@@ -107,8 +100,13 @@ typedef struct wick_inspect_options {
 } wick_inspect_options;
 
 /* Describes a .pt2, .onnx, .pte, .tosa or .tflite. `options` may be NULL. */
-wick_status wick_inspect(wick_session *session, const char *path,
-                         const wick_inspect_options *options, const char **description);
+static inline wick_status wick_inspect(wick_session *session, const char *path,
+                                       const wick_inspect_options *options,
+                                       const char **description);
+/* The same as data, with the fields of the JSON. */
+static inline wick_status wick_inspect_data(wick_session *session, const char *path,
+                                            const wick_inspect_options *options,
+                                            const wick_datum **data);
 
 /* A zeroed field asks for the default. */
 typedef struct wick_profile_options {
@@ -121,8 +119,69 @@ typedef struct wick_profile_options {
 } wick_profile_options;
 
 /* Estimates the time of a .pte, or of a .tflite that Vela wrote. `options` may be NULL. */
-wick_status wick_profile(wick_session *session, const char *path,
-                         const wick_profile_options *options, const char **description);
+static inline wick_status wick_profile(wick_session *session, const char *path,
+                                       const wick_profile_options *options,
+                                       const char **description);
+/* The same as data, with the fields of the JSON. */
+static inline wick_status wick_profile_data(wick_session *session, const char *path,
+                                            const wick_profile_options *options,
+                                            const wick_datum **data);
+
+/* ---- The library's own functions, which take sizes too: see session.h ---- */
+
+wick_status wick_load_sized(wick_session *session, const char *path,
+                            const wick_load_options *options, size_t options_size,
+                            wick_program **program);
+static inline wick_status wick_load(wick_session *session, const char *path,
+                                    const wick_load_options *options, wick_program **program) {
+  return wick_load_sized(session, path, options, sizeof *options, program);
+}
+
+wick_status wick_load_bytes_sized(wick_session *session, const void *data, size_t size,
+                                  const wick_load_options *options, size_t options_size,
+                                  wick_program **program);
+static inline wick_status wick_load_bytes(wick_session *session, const void *data, size_t size,
+                                          const wick_load_options *options,
+                                          wick_program **program) {
+  return wick_load_bytes_sized(session, data, size, options, sizeof *options, program);
+}
+
+wick_status wick_run_sized(wick_program *program, const wick_run_options *options,
+                           size_t options_size, wick_run_result *result, size_t result_size);
+static inline wick_status wick_run(wick_program *program, const wick_run_options *options,
+                                   wick_run_result *result) {
+  return wick_run_sized(program, options, sizeof *options, result, sizeof *result);
+}
+
+wick_status wick_inspect_sized(wick_session *session, const char *path,
+                               const wick_inspect_options *options, size_t options_size,
+                               const char **description, const wick_datum **data);
+static inline wick_status wick_inspect(wick_session *session, const char *path,
+                                       const wick_inspect_options *options,
+                                       const char **description) {
+  return wick_inspect_sized(session, path, options, sizeof *options, description, NULL);
+}
+
+static inline wick_status wick_inspect_data(wick_session *session, const char *path,
+                                            const wick_inspect_options *options,
+                                            const wick_datum **data) {
+  return wick_inspect_sized(session, path, options, sizeof *options, NULL, data);
+}
+
+wick_status wick_profile_sized(wick_session *session, const char *path,
+                               const wick_profile_options *options, size_t options_size,
+                               const char **description, const wick_datum **data);
+static inline wick_status wick_profile(wick_session *session, const char *path,
+                                       const wick_profile_options *options,
+                                       const char **description) {
+  return wick_profile_sized(session, path, options, sizeof *options, description, NULL);
+}
+
+static inline wick_status wick_profile_data(wick_session *session, const char *path,
+                                            const wick_profile_options *options,
+                                            const wick_datum **data) {
+  return wick_profile_sized(session, path, options, sizeof *options, NULL, data);
+}
 
 #ifdef __cplusplus
 }

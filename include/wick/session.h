@@ -1,12 +1,16 @@
 /* Every call into the compiler or the simulator takes a session, which owns what the call returns.
  * The library has no global state, and never prints or exits. A session belongs to one thread at a
- * time. */
+ * time.
+ *
+ * Structs of options and of results grow at their ends. So a function that takes one is inline, and
+ * passes its size on to the library's own, which ends in _sized. Bindings call that. */
 #ifndef WICK_SESSION_H
 #define WICK_SESSION_H
 
 #include <stddef.h>
 
 #include "wick/status.h"
+#include "wick/version.h"
 
 #ifdef __cplusplus
 extern "C" {

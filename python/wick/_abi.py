@@ -4,6 +4,8 @@ against the compiler's view of them."""
 import ctypes
 import enum
 import functools
+import itertools
+from collections.abc import Iterator
 from ctypes import (
     POINTER,
     Structure,
@@ -22,6 +24,7 @@ from typing import Any
 import _wick_native
 
 MAX_RANK = 8
+MEMORY = "<memory>/"
 
 
 class Status(enum.IntEnum):
@@ -123,6 +126,13 @@ class Compiled(Structure):
         ("report", c_char_p),
         ("report_html", c_char_p),
         ("timings", c_char_p),
+        ("data", c_void_p),
+        ("cycles", c_int64),
+        ("npu_cycles", c_int64),
+        ("cpu_cycles", c_int64),
+        ("sram_bytes", c_int64),
+        ("cpu_operators", c_size_t),
+        ("sqnr", c_double),
     ]
 
 
@@ -133,6 +143,10 @@ class Array(Structure):
         ("shape", c_int64 * MAX_RANK),
         ("data", c_void_p),
     ]
+
+
+class NamedArray(Structure):
+    _fields_ = [("name", c_char_p), ("array", Array)]
 
 
 class Port(Structure):
@@ -180,7 +194,12 @@ class RunOptions(Structure):
 
 
 class RunResult(Structure):
-    _fields_ = [("summary", c_char_p), ("best_seconds", c_double)]
+    _fields_ = [
+        ("summary", c_char_p),
+        ("best_seconds", c_double),
+        ("outputs", POINTER(NamedArray)),
+        ("output_count", c_size_t),
+    ]
 
 
 class InspectOptions(Structure):
@@ -237,28 +256,20 @@ class Compared(Structure):
         ("report", c_char_p),
         ("sqnr", c_double),
         ("shortfall", c_char_p),
+        ("data", c_void_p),
     ]
 
 
 Listener = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 
-# The result, then the parameters. Sessions and programs are opaque, and a status is an int.
+# The result, then the parameters. Sessions, programs and reports are opaque; a status is an int.
 SIGNATURES: dict[str, list[Any]] = {
     "wick_version": [c_char_p],
     "wick_open": [c_void_p, Listener, c_void_p],
     "wick_close": [None, c_void_p],
     "wick_cancel": [None, c_void_p],
     "wick_error": [c_char_p, c_void_p],
-    "wick_compile": [c_int, c_void_p, c_char_p, POINTER(CompileOptions), POINTER(Compiled)],
-    "wick_load": [c_int, c_void_p, c_char_p, POINTER(LoadOptions), POINTER(c_void_p)],
-    "wick_load_bytes": [
-        c_int,
-        c_void_p,
-        c_void_p,
-        c_size_t,
-        POINTER(LoadOptions),
-        POINTER(c_void_p),
-    ],
+    "wick_add_file": [c_int, c_void_p, c_char_p, c_void_p, c_size_t],
     "wick_info": [POINTER(ProgramInfo), c_void_p],
     "wick_forward": [c_int, c_void_p, POINTER(Array), c_size_t, POINTER(POINTER(Array))],
     "wick_forward_raw": [c_int, c_void_p, POINTER(Array), c_size_t, POINTER(POINTER(Array))],
@@ -266,24 +277,35 @@ SIGNATURES: dict[str, list[Any]] = {
     "wick_select_method": [c_int, c_void_p, c_char_p],
     "wick_get_state": [c_int, c_void_p, c_char_p, POINTER(Array)],
     "wick_set_state": [c_int, c_void_p, c_char_p, POINTER(Array)],
-    "wick_run": [c_int, c_void_p, POINTER(RunOptions), POINTER(RunResult)],
-    "wick_inspect": [c_int, c_void_p, c_char_p, POINTER(InspectOptions), POINTER(c_char_p)],
-    "wick_profile": [c_int, c_void_p, c_char_p, POINTER(ProfileOptions), POINTER(c_char_p)],
-    "wick_bundle": [c_int, c_void_p, c_char_p, POINTER(BundleOptions), POINTER(c_char_p)],
-    "wick_compare": [
-        c_int,
-        c_void_p,
-        c_char_p,
-        c_char_p,
-        POINTER(CompareOptions),
-        POINTER(Compared),
-    ],
 }
+# These are NAME_sized in the library, where each struct is a pointer and then its size.
+SIZED: dict[str, list[Any]] = {
+    "wick_compile": [c_void_p, c_char_p, CompileOptions, Compiled],
+    "wick_load": [c_void_p, c_char_p, LoadOptions, POINTER(c_void_p)],
+    "wick_load_bytes": [c_void_p, c_void_p, c_size_t, LoadOptions, POINTER(c_void_p)],
+    "wick_run": [c_void_p, RunOptions, RunResult],
+    "wick_inspect": [c_void_p, c_char_p, InspectOptions, POINTER(c_char_p), POINTER(c_void_p)],
+    "wick_profile": [c_void_p, c_char_p, ProfileOptions, POINTER(c_char_p), POINTER(c_void_p)],
+    "wick_bundle": [c_void_p, c_char_p, BundleOptions, POINTER(c_char_p)],
+    "wick_compare": [c_void_p, c_char_p, c_char_p, CompareOptions, Compared],
+}
+for _name, _kinds in SIZED.items():
+    _parts = ([POINTER(k), c_size_t] if issubclass(k, Structure) else [k] for k in _kinds)
+    SIGNATURES[_name + "_sized"] = [c_int, *itertools.chain(*_parts)]
 
 _library = ctypes.CDLL(_wick_native.find(_wick_native.LIBRARY))
 
 
+def _with_sizes(arguments: tuple[Any, ...]) -> Iterator[Any]:
+    for argument in arguments:
+        yield argument
+        if isinstance(argument, Structure):
+            yield ctypes.sizeof(argument)
+
+
 @functools.cache
 def function(name: str) -> Any:
+    if name in SIZED:
+        return lambda *arguments: function(name + "_sized")(*_with_sizes(arguments))
     result, *parameters = SIGNATURES[name]
     return ctypes.CFUNCTYPE(result, *parameters)((name, _library))

@@ -51,10 +51,10 @@ def bundle(
         calls=_options.count("calls", calls),
     )
     summary = ctypes.c_char_p()
-    with Session() as session:
-        path = _files.program_file(session, program)
-        options.input, _ = data_files(session, "input", input, path, method=method)
-        if expect_from is not None:
-            options.expect_from = _files.program_file(session, expect_from, "expect_from.pte")
-        session.call("wick_bundle", session.handle, path, options, summary)
-        return session.text(summary.value)
+    session = Session()
+    path = _files.program_file(session, program)
+    options.input, _ = data_files(session, "input", input, path, method=method)
+    if expect_from is not None:
+        options.expect_from = _files.program_file(session, expect_from, "expect_from.pte")
+    session.call("wick_bundle", session.handle, path, options, summary)
+    return session.text(summary.value)

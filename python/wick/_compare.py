@@ -5,11 +5,10 @@ import json
 import os
 from typing import Any
 
-import numpy
 from numpy.typing import ArrayLike
 
 from . import _abi, _files, _options
-from ._data import Data, as_array
+from ._data import Data, as_array, npz_bytes
 from ._errors import NotMetError, OptionError
 from ._files import ProgramLike
 from ._methods import Models, method_data, model_files
@@ -71,19 +70,18 @@ def compare(
         threads=_options.count("threads", threads),
     )
     result = _abi.Compared()
-    with Session(verbose) as session:
-        first, options.more_models, _ = model_files(session, model)
-        paths = first, _files.program_file(session, program)
-        options.input, options.more_inputs, own = method_data(
-            session, "input", input, paths[1], method=method, labelled=labels is True
-        )
-        classes = own if isinstance(labels, bool) else labels
-        if isinstance(classes, str | os.PathLike):
-            options.labels = _options.text("labels", classes)
-        elif classes is not None:
-            numpy.save(path := session.temporary("labels.npy"), as_array(classes))
-            options.labels = os.fsencode(path)
-        session.call("wick_compare", session.handle, *paths, options, result)
+    session = Session(verbose)
+    first, options.more_models, _ = model_files(session, model)
+    paths = first, _files.program_file(session, program)
+    options.input, options.more_inputs, own = method_data(
+        session, "input", input, paths[1], method=method, labelled=labels is True
+    )
+    classes = own if isinstance(labels, bool) else labels
+    if isinstance(classes, str | os.PathLike):
+        options.labels = _options.text("labels", classes)
+    elif classes is not None:
+        options.labels = session.add_file("labels.npz", npz_bytes([as_array(classes)], ["labels"]))
+    session.call("wick_compare", session.handle, *paths, options, result)
     report = json.loads(decode(result.report))
     comparison = Comparison(result.sqnr, session.text(result.summary), report)
     if result.shortfall:

@@ -180,13 +180,13 @@ def compile(
     )
 
     result = _abi.Compiled()
-    with Session(verbose) as session:
-        path, options.more_models, readers = model_files(session, model)
-        shapes = _options.words(options.input_shapes)
-        options.calibration, options.more_calibration, _ = method_data(
-            session, "calibration", calibration, path, readers, fixed_shapes=shapes
-        )
-        session.call("wick_compile", session.handle, path, options, result)
+    session = Session(verbose)
+    path, options.more_models, readers = model_files(session, model)
+    shapes = _options.words(options.input_shapes)
+    options.calibration, options.more_calibration, _ = method_data(
+        session, "calibration", calibration, path, readers, fixed_shapes=shapes
+    )
+    session.call("wick_compile", session.handle, path, options, result)
     compiled = Compiled(
         program=ctypes.string_at(result.program, result.program_size),
         summary=session.text(result.summary),

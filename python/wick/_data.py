@@ -1,17 +1,17 @@
-"""Writes arrays, tensors and data loaders as the files that the library reads.
+"""Gives the library arrays, tensors and data loaders, as .npz files in memory.
 
 This only matches arrays to inputs and groups them into sequences of calls. The library checks their
 shapes, types and values, as it does for any file.
 """
 
 import dataclasses
+import io
 import itertools
 import numbers
 import os
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import numpy
@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _files, _options
 from ._errors import InputError, warn
 from ._options import PathLike
-from ._session import Session
+from ._session import Session, memory_path
 
 
 class Indexable(Protocol):
@@ -249,12 +249,13 @@ def _read_sequences(data: Any, inputs: list[Input], labelled: bool) -> Iterator[
     yield from _sequences(items, inputs)
 
 
-def _save(path: Path, item: Item, inputs: list[Input]) -> None:
+def npz_bytes(arrays: Iterable[Array], names: Iterable[str]) -> bytes:
     """numpy.savez() would refuse an input called `file`."""
-    with zipfile.ZipFile(path, "w") as archive:
-        for array, port in zip(item.arrays, inputs, strict=True):
-            with archive.open(port.name + ".npy", "w", force_zip64=True) as member:
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for array, name in zip(arrays, names, strict=True):
+            with archive.open(name + ".npy", "w", force_zip64=True) as member:
                 numpy.save(member, array)
+    return file.getvalue()
 
 
 def _inputs_of(description: dict[str, Any], fixed_shapes: Iterable[str]) -> list[Input]:
@@ -292,16 +293,22 @@ def data_files(
     inputs = _inputs_of(_files.describe(session, reader, method), fixed_shapes)
     if not inputs:
         raise InputError(f"the model has no inputs; leave out {keyword}")
-    folder = session.temporary(keyword)
-    folder.mkdir()
-    paths: list[Path] = []
     labels: list[Array] = []
-    for item in _read_sequences(data, inputs, labelled):
-        paths.append(folder / f"{len(paths):08}.npz")
-        _save(paths[-1], item, inputs)
-        if item.labels is not None:
-            labels.append(item.labels.ravel())
-    if not paths:
+
+    def files() -> Iterator[bytes]:
+        for item in _read_sequences(data, inputs, labelled):
+            if item.labels is not None:
+                labels.append(item.labels.ravel())
+            yield npz_bytes(item.arrays, [port.name for port in inputs])
+
+    rest = files()
+    first = list(itertools.islice(rest, 2))
+    if not first:
         raise InputError(f"{keyword} has no samples; if it is a generator, it may be used up")
-    path = paths[0].rename(session.temporary(f"{keyword}.npz")) if len(paths) == 1 else folder
-    return os.fsencode(path), numpy.concatenate(labels) if labels else None
+    if len(first) == 1:
+        path = session.add_file(f"{keyword}.npz", first[0])
+    else:
+        path = memory_path(keyword)
+        for index, file in enumerate(itertools.chain(first, rest)):
+            session.add_file(f"{keyword}/{index:08}.npz", file)
+    return path, numpy.concatenate(labels) if labels else None

@@ -1,6 +1,7 @@
-"""The library reads models and programs from files. These put them there, and results on disk."""
+"""Gives the library models and programs in memory, and puts results on disk."""
 
 import ctypes
+import io
 import json
 import os
 import sys
@@ -40,20 +41,18 @@ def holds_bytes(value: object) -> bool:
 def model_file(session: Session, model: Any, name: str = "model.pt2") -> bytes | None:
     if _options.is_path(model):
         return _options.text("model", model)
-    path = session.temporary(name)
     torch, onnx = sys.modules.get("torch"), sys.modules.get("onnx")
     if holds_bytes(model):
-        path.write_bytes(bytes(model))
-    elif torch and isinstance(model, torch.export.ExportedProgram):
-        torch.export.save(model, path)
-    elif onnx and isinstance(model, onnx.ModelProto):
-        path.write_bytes(model.SerializeToString())
-    else:
-        raise TypeError(
-            f"the model is of type {type(model).__name__}; give the path of a .pt2, .tflite or "
-            ".onnx file, or the result of torch.export.export(model.eval(), (example_input,))"
-        )
-    return os.fsencode(path)
+        return session.add_file(name, bytes(model))
+    if torch and isinstance(model, torch.export.ExportedProgram):
+        torch.export.save(model, file := io.BytesIO())
+        return session.add_file(name, file.getvalue())
+    if onnx and isinstance(model, onnx.ModelProto):
+        return session.add_file(name, model.SerializeToString())
+    raise TypeError(
+        f"the model is of type {type(model).__name__}; give the path of a .pt2, .tflite or "
+        ".onnx file, or the result of torch.export.export(model.eval(), (example_input,))"
+    )
 
 
 def program_bytes(program: Any) -> bytes:
@@ -68,9 +67,7 @@ def program_bytes(program: Any) -> bytes:
 def program_file(session: Session, program: Any, name: str = "model.pte") -> bytes | None:
     if _options.is_path(program):
         return _options.text("program", program)
-    path = session.temporary(name)
-    path.write_bytes(program_bytes(program))
-    return os.fsencode(path)
+    return session.add_file(name, program_bytes(program))
 
 
 def describe(
@@ -78,7 +75,7 @@ def describe(
 ) -> dict[str, Any]:
     options = _abi.InspectOptions(_options.text("method", method), json=True, commands=commands)
     description = ctypes.c_char_p()
-    session.call("wick_inspect", session.handle, path, options, description)
+    session.call("wick_inspect", session.handle, path, options, description, None)
     described: dict[str, Any] = json.loads(decode(description.value))
     return described
 

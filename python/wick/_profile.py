@@ -31,8 +31,8 @@ def profile(
         memory_mode=text("memory_mode", memory_mode),
     )
     description = ctypes.c_char_p()
-    with Session() as session:
-        path = _files.program_file(session, program)
-        session.call("wick_profile", session.handle, path, options, description)
-        profiled: dict[str, Any] = json.loads(decode(description.value))
+    session = Session()
+    path = _files.program_file(session, program)
+    session.call("wick_profile", session.handle, path, options, description, None)
+    profiled: dict[str, Any] = json.loads(decode(description.value))
     return profiled

@@ -214,23 +214,25 @@ class Program:
         method, it returns the outputs by method.
         """
         images = _options.images(image_resize, image_mean, image_std)
-        with Session() as session:
-            path, handle = _files.program_file(session, self._bytes), ctypes.c_void_p()
-            data, more, _ = method_data(session, "input", input, path, method=self._method)
-            output = session.temporary("output.npz")
-            options = _abi.RunOptions(data, os.fsencode(output), images, raw, more_inputs=more)
-            load_options = _abi.LoadOptions(
-                _options.text("method", self._method), self._options.threads
-            )
-            session.call("wick_load", session.handle, path, load_options, handle)
-            session.call("wick_run", handle, options, _abi.RunResult())
-            with numpy.load(output) as results:
-                if not more.count:
-                    return _unwrapped(list(results.values()))
-                by_method: dict[str, list[Array]] = {}
-                for key, array in results.items():
-                    by_method.setdefault(key.partition(".")[0], []).append(array)
-                return {name: _unwrapped(arrays) for name, arrays in by_method.items()}
+        session = Session()
+        path, handle = _files.program_file(session, self._bytes), ctypes.c_void_p()
+        data, more, _ = method_data(session, "input", input, path, method=self._method)
+        options, result = (
+            _abi.RunOptions(data, None, images, raw, more_inputs=more),
+            _abi.RunResult(),
+        )
+        load_options = _abi.LoadOptions(
+            _options.text("method", self._method), self._options.threads
+        )
+        session.call("wick_load", session.handle, path, load_options, handle)
+        session.call("wick_run", handle, options, result)
+        by_method: dict[str, list[Array]] = {}
+        for output in result.outputs[: result.output_count]:
+            method = decode(output.name).partition(".")[0] if more.count else ""
+            by_method.setdefault(method, []).append(_copy(output.array))
+        if not more.count:
+            return _unwrapped(by_method.get("", []))
+        return {name: _unwrapped(arrays) for name, arrays in by_method.items()}
 
     def __bytes__(self) -> bytes:
         return self._bytes
@@ -292,9 +294,9 @@ def inspect(
     file: ModelLike | ProgramLike, *, method: str | None = None, commands: bool = False
 ) -> dict[str, Any]:
     """Describes a model, a program or a TOSA graph, as `wick inspect --json` does."""
-    with Session() as session:
-        if _files.holds_bytes(file):
-            path = _files.program_file(session, file, "the buffer")
-        else:
-            path = _files.model_file(session, file)
-        return _files.describe(session, path, method, commands)
+    session = Session()
+    if _files.holds_bytes(file):
+        path = _files.program_file(session, file, "the buffer")
+    else:
+        path = _files.model_file(session, file)
+    return _files.describe(session, path, method, commands)

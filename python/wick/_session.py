@@ -4,10 +4,8 @@ import os
 import queue
 import re
 import sys
-import tempfile
 import threading
 import weakref
-from pathlib import Path
 from typing import Any
 
 from . import _abi, _errors
@@ -27,6 +25,10 @@ def decode(text: bytes | None) -> str:
     return (text or b"").decode(errors="replace")
 
 
+def memory_path(name: str) -> bytes:
+    return (_abi.MEMORY + name).encode()
+
+
 def _close(handle: int, process: int) -> None:
     if os.getpid() == process:  # a fork would wait for threads that it does not have
         _abi.function("wick_close")(handle)
@@ -40,32 +42,24 @@ def _with_keywords(message: str) -> str:
 
 
 class Session:
-    """A wick_session, open as long as anything refers to it. Its temporary files last until the
-    end of a `with` block."""
+    """A wick_session, open as long as anything refers to it."""
 
     def __init__(self, verbose: bool = False) -> None:
         messages: queue.SimpleQueue[tuple[int, bytes] | None] = queue.SimpleQueue()
         self._messages = messages
         self._listener = _abi.Listener(lambda _, severity, text: messages.put((severity, text)))
         self._verbose = verbose
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
         self.process = os.getpid()
         self.handle = _abi.function("wick_open")(self._listener, None)
         if not self.handle:
             raise MemoryError
         weakref.finalize(self, _close, self.handle, self.process).atexit = False
 
-    def __enter__(self) -> "Session":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._folder:
-            self._folder.cleanup()
-
-    def temporary(self, name: str) -> Path:
-        """A path that messages show as `name` alone."""
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="wick-")
-        return Path(self._folder.name, name)
+    def add_file(self, name: str, data: bytes) -> bytes:
+        """Returns its path in the session's memory, which messages show as `name` alone."""
+        path = memory_path(name)
+        self.check(_abi.function("wick_add_file")(self.handle, path, data, len(data)))
+        return path
 
     def call(self, name: str, *arguments: Any) -> None:
         """Runs a function on another thread. This one stays free to take Ctrl-C, and to raise a
@@ -102,9 +96,7 @@ class Session:
         raise EXCEPTIONS.get(status, _errors.InternalError)(message)
 
     def text(self, text: bytes | None) -> str:
-        return (
-            decode(text).replace(self._folder.name + os.sep, "") if self._folder else decode(text)
-        )
+        return decode(text).replace(_abi.MEMORY, "")
 
     def _next_message(self) -> tuple[int, bytes] | None:
         while True:

@@ -1,3 +1,4 @@
+#include "api/data.h"
 #include "api/session.h"
 #include "base/text.h"
 #include "formats/file.h"
@@ -12,8 +13,10 @@
 
 typedef struct inspect_call {
   const char *path;
-  wick_inspect_options options;
+  wick_sized given;
   const char **description;
+  const wick_datum **data;
+  wick_inspect_options options;
 } inspect_call;
 
 static const char *describe_program(wick_context *ctx, const inspect_call *call) {
@@ -54,12 +57,19 @@ static const char *describe(wick_context *ctx, const inspect_call *call) {
 }
 
 static void inspect(wick_context *results, wick_context *scratch, void *argument) {
-  const inspect_call *call = argument;
-  *call->description = wick_format(results, "%s", describe(scratch, call));
+  inspect_call *call = argument;
+  call->options = *WICK_OPTIONS(scratch, wick_inspect_options, call->given);
+  call->options.json |= call->data != NULL;
+  const char *text = describe(scratch, call);
+  if (call->data)
+    *call->data = wick_datum_of_text(results, text);
+  if (call->description)
+    *call->description = wick_format(results, "%s", text);
 }
 
-wick_status wick_inspect(wick_session *session, const char *path,
-                         const wick_inspect_options *options, const char **description) {
-  inspect_call call = {path, options ? *options : (wick_inspect_options){0}, description};
-  return wick_session_call(session, inspect, &call);
+wick_status wick_inspect_sized(wick_session *session, const char *path,
+                               const wick_inspect_options *options, size_t options_size,
+                               const char **description, const wick_datum **data) {
+  return wick_session_call(session, inspect,
+                           &(inspect_call){path, {options, options_size}, description, data});
 }

@@ -9,42 +9,46 @@
 #include "compiler/target/boards.h"
 #include "compiler/targets.h"
 
-bool wick_get_target(size_t index, wick_target_info *info) {
-  wick_target target;
-  if (!wick_target_at(index, &target))
+bool wick_get_target_sized(size_t index, wick_target_info *target, size_t target_size) {
+  wick_target found;
+  if (!wick_target_at(index, &found))
     return false;
-  *info =
-      (wick_target_info){target.name, target.description, target.system_config, target.memory_mode};
+  wick_target_info info = {found.name, found.description, found.system_config, found.memory_mode};
+  wick_deliver(target, target_size, &info, sizeof info);
   return true;
 }
 
-bool wick_get_board(size_t index, wick_board_info *info) {
-  const wick_board *board = wick_board_at(index);
-  if (board)
-    *info = (wick_board_info){board->name,   board->description, board->source,
-                              board->target, board->memory_mode, board->sram_bytes};
-  return board;
+bool wick_get_board_sized(size_t index, wick_board_info *board, size_t board_size) {
+  const wick_board *found = wick_board_at(index);
+  if (!found)
+    return false;
+  wick_board_info info = {found->name,   found->description, found->source,
+                          found->target, found->memory_mode, found->sram_bytes};
+  wick_deliver(board, board_size, &info, sizeof info);
+  return true;
 }
 
-bool wick_get_pass(size_t index, wick_pass_info *info) {
-  const wick_pass *const *pass = wick_all_passes;
-  for (; *pass && index > 0; index--)
-    pass++;
-  if (*pass)
-    *info = (wick_pass_info){(*pass)->name, (*pass)->summary};
-  return *pass;
+bool wick_get_pass_sized(size_t index, wick_pass_info *pass, size_t pass_size) {
+  const wick_pass *const *found = wick_all_passes;
+  for (; *found && index > 0; index--)
+    found++;
+  if (!*found)
+    return false;
+  wick_pass_info info = {(*found)->name, (*found)->summary};
+  wick_deliver(pass, pass_size, &info, sizeof info);
+  return true;
 }
 
 typedef struct request {
   const char *path;
-  const wick_opt_options *options;
+  wick_sized options;
   const char **text;
 } request;
 
 static void run_passes(wick_context *results, wick_context *ctx, void *argument) {
   const request *r = argument;
-  const wick_opt_options *o = r->options;
-  if (!r->path || !o || !r->text)
+  const wick_opt_options *o = WICK_OPTIONS(ctx, wick_opt_options, r->options);
+  if (!r->path || !r->options.data || !r->text)
     wick_fail(ctx, WICK_BAD_OPTION, "wick_opt() needs a file, options and a result");
   const wick_target *target = wick_target_named(ctx, o->target ? o->target : "ethos-u55-128");
   bool is_whole = o->target && !o->passes;
@@ -69,7 +73,7 @@ static void run_passes(wick_context *results, wick_context *ctx, void *argument)
   *r->text = wick_text_string(&text);
 }
 
-wick_status wick_opt(wick_session *session, const char *path, const wick_opt_options *options,
-                     const char **text) {
-  return wick_session_call(session, run_passes, &(request){path, options, text});
+wick_status wick_opt_sized(wick_session *session, const char *path, const wick_opt_options *options,
+                           size_t options_size, const char **text) {
+  return wick_session_call(session, run_passes, &(request){path, {options, options_size}, text});
 }

@@ -2,24 +2,19 @@
 
 #include <string.h>
 
+#include "api/data.h"
 #include "api/session.h"
 #include "base/port.h"
 #include "base/text.h"
 #include "formats/file.h"
 #include "formats/file_kind.h"
 
-static wick_array array_of(wick_type type, const void *data) {
-  wick_array array = {type.dtype, type.shape.rank, .data = data};
-  memcpy(array.shape, type.shape.dims, sizeof array.shape);
-  return array;
-}
-
 static const wick_port *describe_ports(wick_context *ctx, wick_port_forms ports) {
   wick_port *result = WICK_NEW(ctx, wick_port, ports.count);
   for (size_t i = 0; i < ports.count; i++) {
     const wick_port_form *port = &ports.items[i];
-    result[i] = (wick_port){port->name, array_of(wick_port_exported_type(port), NULL),
-                            array_of(port->type, NULL), port->scale, port->zero_point};
+    result[i] = (wick_port){port->name, wick_array_of(wick_port_exported_type(port), NULL),
+                            wick_array_of(port->type, NULL), port->scale, port->zero_point};
   }
   return result;
 }
@@ -59,13 +54,13 @@ static void select_method(wick_program *program, const char *name) {
 typedef struct load_call {
   const char *path; /* NULL for `bytes` */
   wick_bytes bytes;
-  const wick_load_options *options;
+  wick_sized options;
   wick_program **program;
 } load_call;
 
 static void load(wick_context *ctx, wick_context *scratch, void *argument) {
   const load_call *call = argument;
-  wick_load_options options = call->options ? *call->options : (wick_load_options){0};
+  wick_load_options options = *WICK_OPTIONS(scratch, wick_load_options, call->options);
   wick_bytes bytes = call->bytes;
   if (call->path) {
     if (wick_file_kind_of(scratch, call->path) != WICK_FILE_TFLITE)
@@ -89,16 +84,20 @@ static void load(wick_context *ctx, wick_context *scratch, void *argument) {
   *call->program = program;
 }
 
-wick_status wick_load(wick_session *session, const char *path, const wick_load_options *options,
-                      wick_program **program) {
+wick_status wick_load_sized(wick_session *session, const char *path,
+                            const wick_load_options *options, size_t options_size,
+                            wick_program **program) {
   *program = NULL;
-  return wick_session_call(session, load, &(load_call){path, {0}, options, program});
+  return wick_session_call(session, load,
+                           &(load_call){path, {0}, {options, options_size}, program});
 }
 
-wick_status wick_load_bytes(wick_session *session, const void *data, size_t size,
-                            const wick_load_options *options, wick_program **program) {
+wick_status wick_load_bytes_sized(wick_session *session, const void *data, size_t size,
+                                  const wick_load_options *options, size_t options_size,
+                                  wick_program **program) {
   *program = NULL;
-  return wick_session_call(session, load, &(load_call){NULL, {data, size}, options, program});
+  return wick_session_call(session, load,
+                           &(load_call){NULL, {data, size}, {options, options_size}, program});
 }
 
 void wick_unload(wick_program *program) {
@@ -168,13 +167,7 @@ typedef struct forward_call {
 } forward_call;
 
 static wick_tensor tensor_of(wick_context *ctx, const wick_array *array, const char *name) {
-  wick_tensor tensor = {{array->dtype, {array->rank}}, (void *)array->data};
-  memcpy(tensor.type.shape.dims, array->shape, sizeof array->shape);
-  if (array->rank < 0 || !wick_dtype_size(array->dtype) ||
-      !wick_shape_is_valid(tensor.type.shape) ||
-      (!array->data && wick_elements(tensor.type.shape) != 0))
-    wick_fail(ctx, WICK_BAD_INPUT, "input '%s' has no valid type, shape or data", name);
-  return tensor;
+  return wick_tensor_of(ctx, array, wick_format(ctx, "input '%s'", name));
 }
 
 static void forward(void *argument) {
@@ -194,8 +187,8 @@ static void forward(void *argument) {
   /* Copies, so that the caller can pass them straight back as inputs. */
   wick_array *outputs = WICK_NEW(ctx, wick_array, info->output_count);
   for (size_t i = 0; i < info->output_count; i++)
-    outputs[i] = array_of(results[i].type,
-                          wick_duplicate(ctx, results[i].data, wick_type_bytes(results[i].type)));
+    outputs[i] = wick_array_of(
+        results[i].type, wick_duplicate(ctx, results[i].data, wick_type_bytes(results[i].type)));
   *call->outputs = outputs;
 }
 
@@ -251,7 +244,7 @@ static void get_state(void *argument) {
   const void *data = find_state(ctx, call, &port);
   wick_tensor held = {port->type, wick_duplicate(ctx, data, wick_type_bytes(port->type))};
   wick_tensor value = wick_port_to_exported(ctx, port, held);
-  *call->value = array_of(value.type, value.data);
+  *call->value = wick_array_of(value.type, value.data);
 }
 
 static void set_state(void *argument) {

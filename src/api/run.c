@@ -1,7 +1,9 @@
-/* What `wick run` does: many calls, from data files to an .npz. */
+/* What `wick run` does: many calls, from data files to arrays and an .npz. */
 #include <string.h>
 
+#include "api/data.h"
 #include "api/program.h"
+#include "api/session.h"
 #include "base/os/system.h"
 #include "base/text.h"
 #include "formats/data/folder.h"
@@ -12,8 +14,9 @@
 
 typedef struct run_call {
   wick_program *program;
-  const wick_run_options *options;
+  wick_sized options;
   wick_run_result *result;
+  size_t result_size;
 } run_call;
 
 static wick_tensor new_stack(wick_context *ctx, const char *name, wick_type type, size_t calls) {
@@ -108,9 +111,13 @@ static double time_calls(const runner *r) {
 static wick_script open_script(wick_context *ctx, const wick_program *program,
                                const wick_run_options *options) {
   wick_strings data = wick_strings_after(ctx, options->input, options->more_inputs);
-  WICK_EACH(piece, data)
-    wick_protect_input(ctx, wick_split_method(ctx, *piece, &(const char *){NULL}), options->output);
-  wick_check_writable(ctx, options->output);
+  if (options->output) {
+    wick_protect_input(ctx, program->path, options->output);
+    WICK_EACH(piece, data)
+      wick_protect_input(ctx, wick_split_method(ctx, *piece, &(const char *){NULL}),
+                         options->output);
+    wick_check_writable(ctx, options->output);
+  }
   if (data.count)
     return wick_open_program_script(ctx, program->methods->contents, data, program->chosen,
                                     options->images, options->raw);
@@ -151,9 +158,8 @@ static void run_call_at(const runner *r, size_t index) {
 static void run(void *argument) {
   const run_call *call = argument;
   wick_program *program = call->program;
-  const wick_run_options *options = call->options;
   wick_context *ctx = wick_begin_call(program);
-  wick_protect_input(ctx, program->path, options->output);
+  const wick_run_options *options = WICK_OPTIONS(ctx, wick_run_options, call->options);
   size_t methods = program->methods->contents.count;
   runner r = {ctx,
               program,
@@ -178,23 +184,31 @@ static void run(void *argument) {
     WICK_EACH(array, r.results[i].arrays)
       WICK_PUSH(ctx, &arrays, *array);
   }
-  wick_write_file(ctx, options->output, wick_npz_bytes(ctx, arrays.items, arrays.count));
-
   wick_text summary = {ctx};
-  wick_print(&summary, "%s: %zu call%s", options->output, calls, calls == 1 ? "" : "s");
+  if (options->output) {
+    wick_write_file(ctx, options->output, wick_npz_bytes(ctx, arrays.items, arrays.count));
+    wick_print(&summary, "%s: ", options->output);
+  }
+  wick_print(&summary, "%zu call%s", calls, calls == 1 ? "" : "s");
   if (methods > 1 && r.methods_called == 1)
     wick_print(
         &summary, " of %s",
         wick_printable(
             ctx, wick_family_of(program->methods->contents.items[r.script.calls.items[0].callee])));
-  WICK_EACH(array, arrays)
+  WICK_LIST(wick_named_array) outputs = {0};
+  WICK_EACH(array, arrays) {
     wick_print(&summary, ", %s %s", array->name, wick_type_text(ctx, array->tensor.type));
-  *call->result = (wick_run_result){wick_text_string(&summary)};
-  if (options->repeat)
-    call->result->best_seconds = time_calls(&r);
+    WICK_PUSH(
+        ctx, &outputs,
+        (wick_named_array){array->name, wick_array_of(array->tensor.type, array->tensor.data)});
+  }
+  wick_run_result result = {wick_text_string(&summary), options->repeat ? time_calls(&r) : 0,
+                            outputs.items, outputs.count};
+  wick_deliver(call->result, call->result_size, &result, sizeof result);
 }
 
-wick_status wick_run(wick_program *program, const wick_run_options *options,
-                     wick_run_result *result) {
-  return wick_call_program(program, run, &(run_call){program, options, result});
+wick_status wick_run_sized(wick_program *program, const wick_run_options *options,
+                           size_t options_size, wick_run_result *result, size_t result_size) {
+  return wick_call_program(program, run,
+                           &(run_call){program, {options, options_size}, result, result_size});
 }

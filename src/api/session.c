@@ -1,8 +1,7 @@
 #include "api/session.h"
 
 #include <stdlib.h>
-
-#include "wick_build.h"
+#include <string.h>
 
 struct wick_session {
   wick_context *ctx;
@@ -62,4 +61,17 @@ wick_status wick_session_call(wick_session *session, wick_session_body *body, vo
   if (status != WICK_OK)
     wick_context_destroy(c.results);
   return status;
+}
+
+void *wick_complete(wick_context *ctx, wick_sized given, size_t our_size) {
+  if (given.size > our_size)
+    wick_fail(ctx, WICK_UNSUPPORTED,
+              "this program was built for a later Wick than the library's %s; update the library",
+              WICK_VERSION);
+  void *whole = wick_alloc(ctx, 1, our_size);
+  return given.data ? memcpy(whole, given.data, given.size) : whole;
+}
+
+void wick_deliver(void *result, size_t size, const void *ours, size_t our_size) {
+  memcpy(memset(result, 0, size), ours, WICK_MIN(size, our_size));
 }

@@ -45,6 +45,7 @@ typedef struct channel {
   jmp_buf *handler;
   size_t failing_allocation;
   atomic_bool cancelled;
+  wick_map files;
   wick_status status;
   char failure[FAILURE_LENGTH];
 } channel;
@@ -66,6 +67,7 @@ wick_context *wick_context_create(wick_listener *listener, void *user) {
   ctx->channel = (channel *)(ctx + 1);
   ctx->channel->listener = listener;
   ctx->channel->user = user;
+  ctx->channel->files.ctx = ctx;
   return ctx;
 }
 
@@ -180,6 +182,10 @@ void wick_defer(wick_context *ctx, void (*release)(void *resource), void *resour
   }
   *c = (cleanup){release, resource, ctx->cleanups};
   ctx->cleanups = c;
+}
+
+wick_map *wick_shared_files(wick_context *ctx) {
+  return &ctx->channel->files;
 }
 
 typedef struct attempt {

@@ -63,6 +63,9 @@ const char *wick_origin_text(wick_context *ctx, const wick_origin *origin);
 void wick_remember_origin(wick_context *ctx, const wick_origin *origin);
 const wick_origin *wick_origin_named(const wick_context *ctx, const char *node);
 
+/* The tree's files in memory, which formats/memory_files.h keeps. The map belongs to the root. */
+struct wick_map *wick_shared_files(wick_context *ctx);
+
 /* Runs body(argument). If it fails, returns why; wick_failure() then has the message. */
 wick_status wick_try(wick_context *ctx, void (*body)(void *argument), void *argument);
 const char *wick_failure(const wick_context *ctx);

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "formats/memory_files.h"
 
 static _Noreturn void fail_to_read(wick_context *ctx, const char *path, int error) {
   const char *why = error == ENOENT   ? "no such file or folder; check the path"
@@ -40,26 +41,68 @@ static _Noreturn void fail_to_write(wick_context *ctx, const char *path, int err
   wick_fail(ctx, WICK_IO_ERROR, "cannot write '%s': %s", path, why_not_writable(error));
 }
 
-static void close_file(void *file) {
-  fclose(file);
+struct wick_file {
+  FILE *stream; /* NULL if it is in memory */
+  uint64_t position;
+  wick_bytes bytes;
+};
+
+static void close_stream(void *stream) {
+  fclose(stream);
 }
 
-FILE *wick_open_file(wick_context *ctx, const char *path) {
-  if (wick_is_folder(path))
+static int status_of(wick_context *ctx, const char *path, wick_os_status *status) {
+  if (!wick_is_in_memory(path))
+    return wick_os_stat(path, status);
+  const wick_memory_file *file = wick_find_memory_file(ctx, path);
+  if (!file)
+    return ENOENT;
+  *status = (wick_os_status){file->ctx ? WICK_OS_REGULAR : WICK_OS_FOLDER, file->bytes.size};
+  return 0;
+}
+
+static const wick_memory_file *require_in_memory(wick_context *ctx, const char *path) {
+  const wick_memory_file *file = wick_find_memory_file(ctx, path);
+  if (!file)
+    wick_fail(ctx, WICK_IO_ERROR, "cannot read '%s': nothing was added to the session by that name",
+              path);
+  return file;
+}
+
+wick_file *wick_open_file(wick_context *ctx, const char *path) {
+  if (wick_is_folder(ctx, path))
     fail_to_read(ctx, path, EISDIR);
-  FILE *file;
-  int error = wick_os_open(path, &file);
+  wick_file *file = WICK_NEW(ctx, wick_file, 1);
+  if (wick_is_in_memory(path)) {
+    file->bytes = require_in_memory(ctx, path)->bytes;
+    return file;
+  }
+  int error = wick_os_open(path, &file->stream);
   if (error)
     fail_to_read(ctx, path, error);
-  wick_defer(ctx, close_file, file);
+  wick_defer(ctx, close_stream, file->stream);
   return file;
+}
+
+size_t wick_read_at(wick_file *file, uint64_t offset, void *buffer, size_t size) {
+  if (!file->stream) {
+    size = offset < file->bytes.size ? WICK_MIN(size, file->bytes.size - offset) : 0;
+    if (size)
+      memcpy(buffer, file->bytes.data + offset, size);
+    return size;
+  }
+  if (offset != file->position && fseeko(file->stream, (off_t)offset, SEEK_SET) != 0)
+    return 0;
+  size = fread(buffer, 1, size, file->stream);
+  file->position = offset + size;
+  return size;
 }
 
 wick_bytes wick_read_file(wick_context *ctx, const char *path) {
   wick_context *scratch = wick_context_child(ctx);
-  FILE *file = wick_open_file(scratch, path);
+  wick_file *file = wick_open_file(scratch, path);
   /* A pipe has no size, so the buffer grows until a read falls short. */
-  uint64_t expected = wick_file_size(path);
+  uint64_t expected = wick_file_size(ctx, path);
   uint8_t *data = NULL;
   size_t size = 0, capacity = 0;
   while (size == capacity) {
@@ -67,9 +110,9 @@ wick_bytes wick_read_file(wick_context *ctx, const char *path) {
       wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of %d GiB for one file", path,
                 (int)(WICK_MAX_FILE_BYTES >> 30));
     data = wick_reserve(ctx, data, 1, &capacity, WICK_MAX(expected, size) + 1);
-    size += fread(data + size, 1, capacity - size, file);
+    size += wick_read_at(file, size, data + size, capacity - size);
   }
-  if (ferror(file))
+  if (file->stream && ferror(file->stream))
     fail_to_read(ctx, path, errno);
   wick_context_destroy(scratch);
   return (wick_bytes){data, size};
@@ -140,8 +183,15 @@ static const char *folder_of(wick_context *ctx, const char *path) {
   return length ? wick_substring(ctx, path, length) : "./";
 }
 
+static void require_on_disk(wick_context *ctx, const char *path) {
+  if (wick_is_in_memory(path))
+    wick_fail(ctx, WICK_BAD_OPTION,
+              "cannot write '%s': memory only holds inputs; name a place on disk", path);
+}
+
 void wick_check_writable(wick_context *ctx, const char *path) {
-  if (wick_is_folder(path))
+  require_on_disk(ctx, path);
+  if (wick_is_folder(ctx, path))
     fail_to_write(ctx, path, EISDIR);
   int error = wick_os_check_writable(path);
   if (error == ENOENT || (!error && !is_of_kind(path, WICK_OS_DEVICE_OR_PIPE)))
@@ -175,12 +225,13 @@ void wick_write_file(wick_context *ctx, const char *path, wick_bytes bytes) {
   wick_write_files(ctx, &(wick_new_file){path, bytes}, 1);
 }
 
-bool wick_exists(const char *path) {
-  return wick_os_stat(path, &(wick_os_status){0}) == 0;
+bool wick_exists(wick_context *ctx, const char *path) {
+  return status_of(ctx, path, &(wick_os_status){0}) == 0;
 }
 
-bool wick_is_folder(const char *path) {
-  return is_of_kind(path, WICK_OS_FOLDER);
+bool wick_is_folder(wick_context *ctx, const char *path) {
+  wick_os_status status;
+  return status_of(ctx, path, &status) == 0 && status.kind == WICK_OS_FOLDER;
 }
 
 bool wick_is_same_place(const char *a, const char *b) {
@@ -193,17 +244,17 @@ bool wick_is_same_file(const char *a, const char *b) {
   return is_of_kind(a, WICK_OS_REGULAR) && wick_is_same_place(a, b);
 }
 
-bool wick_regular_file_size(const char *path, uint64_t *size) {
+bool wick_regular_file_size(wick_context *ctx, const char *path, uint64_t *size) {
   wick_os_status status;
-  if (wick_os_stat(path, &status) != 0 || status.kind != WICK_OS_REGULAR)
+  if (status_of(ctx, path, &status) != 0 || status.kind != WICK_OS_REGULAR)
     return false;
   *size = status.size;
   return true;
 }
 
-uint64_t wick_file_size(const char *path) {
+uint64_t wick_file_size(wick_context *ctx, const char *path) {
   uint64_t size;
-  return wick_regular_file_size(path, &size) ? size : 0;
+  return wick_regular_file_size(ctx, path, &size) ? size : 0;
 }
 
 static bool is_separator(char c) {
@@ -211,7 +262,7 @@ static bool is_separator(char c) {
 }
 
 static void remove_if_empty(void *folder) {
-  if (wick_is_folder(folder))
+  if (is_of_kind(folder, WICK_OS_FOLDER))
     wick_os_remove(folder);
 }
 
@@ -229,10 +280,11 @@ static int make_folders(wick_context *ctx, const char *path, size_t length) {
   }
   if (!error)
     wick_defer(ctx, remove_if_empty, (void *)folder);
-  return wick_is_folder(folder) ? 0 : error;
+  return wick_is_folder(ctx, folder) ? 0 : error;
 }
 
 void wick_make_folder(wick_context *ctx, const char *path) {
+  require_on_disk(ctx, path);
   int error = path[0] ? make_folders(ctx, path, strlen(path)) : 0;
   if (error)
     fail_to_write(ctx, path, error);
@@ -245,7 +297,11 @@ static int compare_paths(const void *a, const void *b) {
 wick_paths wick_list_folder(wick_context *ctx, const char *path) {
   wick_context *scratch = wick_context_child(ctx);
   wick_paths names = {0}, paths = {0};
-  int error = wick_os_list_folder(scratch, path, &names);
+  int error = 0;
+  if (wick_is_in_memory(path))
+    names = require_in_memory(scratch, path)->names;
+  else
+    error = wick_os_list_folder(scratch, path, &names);
   if (error)
     fail_to_read(ctx, path, error);
   const char *separator = *wick_base_name(path) ? "/" : "";

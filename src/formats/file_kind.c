@@ -142,11 +142,11 @@ static wick_file_kind kind_of_head(const char *head, size_t size, const char *pa
 }
 
 wick_file_kind wick_file_kind_of(wick_context *ctx, const char *path) {
-  if (wick_is_folder(path))
+  if (wick_is_folder(ctx, path))
     return WICK_FILE_FOLDER;
   wick_context *scratch = wick_context_child(ctx);
   char head[HEAD_BYTES] = {0};
-  size_t size = fread(head, 1, sizeof head - 1, wick_open_file(scratch, path));
+  size_t size = wick_read_at(wick_open_file(scratch, path), 0, head, sizeof head - 1);
   wick_file_kind kind = kind_of_head(head, size, path);
   if (kind == WICK_FILE_BROKEN_ZIP)
     kind = kind_of_zip(wick_zip_try_open(scratch, path));

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "formats/file.h"
+#include "formats/memory_files.h"
 
 /* Zeros deflate a thousandfold and are honest data, so the limit on expansion is a total. */
 #define MAX_EXPANDED_BYTES ((uint64_t)64 << 30)
@@ -27,9 +28,30 @@ static bool is_clutter(const char *name) {
          wick_starts_with(wick_base_name(name), "._") || wick_ends_with(name, ".DS_Store");
 }
 
+static void free_source(void *source) {
+  zip_source_free(source);
+}
+
+static zip_t *open_archive(wick_context *ctx, const char *path, int *code) {
+  if (!wick_is_in_memory(path))
+    return zip_open(path, ZIP_RDONLY, code);
+  const wick_memory_file *file = wick_find_memory_file(ctx, path);
+  if (!file)
+    return NULL;
+  zip_error_t error;
+  zip_error_init(&error);
+  zip_source_t *source = zip_source_buffer_create(file->bytes.data, file->bytes.size, 0, &error);
+  zip_t *archive = source ? zip_open_from_source(source, ZIP_RDONLY, &error) : NULL;
+  if (!archive)
+    zip_source_free(source);
+  *code = zip_error_code_zip(&error);
+  zip_error_fini(&error);
+  return archive;
+}
+
 wick_zip *wick_zip_try_open(wick_context *ctx, const char *path) {
   int error = 0;
-  zip_t *archive = zip_open(path, ZIP_RDONLY, &error);
+  zip_t *archive = open_archive(ctx, path, &error);
   if (!archive && error == ZIP_ER_MEMORY)
     wick_fail(ctx, WICK_NO_MEMORY, "out of memory");
   if (!archive)
@@ -130,10 +152,6 @@ wick_bytes wick_zip_read(wick_context *ctx, const wick_zip_member *member) {
   wick_zip_stream_read(wick_zip_stream_open(scratch, member), 0, data, member->size);
   wick_context_destroy(scratch);
   return (wick_bytes){data, member->size};
-}
-
-static void free_source(void *source) {
-  zip_source_free(source);
 }
 
 static bool add_entry(zip_t *archive, const wick_zip_entry *entry) {

@@ -147,15 +147,16 @@ def test_example_builds_with_pkg_config(prefix, tmp_path):
     check_example(tmp_path / "example", LD_LIBRARY_PATH=description.parent.parent)
 
 
-def declared_names():
-    code = "".join(run("cc", "-E", "-P", "-I", ROOT / "include", header) for header in HEADERS)
+def declared_names(folder=ROOT / "include"):
+    code = "".join(run("cc", "-E", "-P", "-I", folder, path) for path in folder.glob("wick/*.h"))
     names = set(re.findall(r"\b(wick_\w+)\(", code) + re.findall(r"extern .*(wick_\w+)\W*;", code))
     return names - set(re.findall(r"(?:typedef|static) .*\b(wick_\w+)\(", code))
 
 
 def test_library_exports_only_what_the_headers_declare():
     symbols = run("nm", "--dynamic", "--defined-only", WICK.parent / "libwick.so")
-    assert {line.split()[-1] for line in symbols.splitlines()} == declared_names()
+    exported = {line.split()[-1] for line in symbols.splitlines()}
+    assert exported == declared_names() | declared_names(ROOT / "tests/released/include")
 
 
 def test_cpp_links_with_every_name(tmp_path):
@@ -169,7 +170,7 @@ def test_cpp_links_with_every_name(tmp_path):
 def test_each_header_compiles_alone(standard, tmp_path):
     sources = [tmp_path / f"{header.stem}.c" for header in HEADERS]
     for source in sources:
-        source.write_text(f"#include <wick/{source.stem}.h>\n" * 2)
+        source.write_text(f"#include <wick/{source.stem}.h>\n" * 2 + "int not_empty;\n")
     language = ["-x", standard.rstrip("0123456789"), f"-std={standard}"]
     strict = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-fsyntax-only"]
     run("cc", *language, *strict, "-I", ROOT / "include", *sources)

@@ -10,7 +10,6 @@ import re
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -28,14 +27,6 @@ MODEL = DIGITS / "model.pt2"
 IMAGES = numpy.load(DIGITS / "test.npz")["image"].reshape(-1, 1, 1, 8, 8)[:21]
 LABELS = numpy.load(DIGITS / "labels.npy")[:21]
 EXPECTED = numpy.load(DIGITS / "expected.npz")["output_0"].reshape(-1, 1, 10)[:21]
-
-
-@pytest.fixture(autouse=True)
-def no_stray_files(tmp_path, monkeypatch):
-    (folder := tmp_path / "temporary").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(folder))
-    yield
-    assert not list(folder.glob("wick-*"))
 
 
 def by_command(folder, model, target, files, *options):
@@ -77,6 +68,7 @@ template <class T, size_t n> struct E<T[n]> { using type = erased<T>[n]; };
 template <class R, class... A> struct E<R(A...)> { using type = erased<R>(erased<A>...); };
 template <> struct E<wick_session> { using type = void; };
 template <> struct E<wick_program> { using type = void; };
+template <> struct E<wick_datum> { using type = void; };
 template <> struct E<uint8_t> { using type = void; };
 #define SAME(actual, ...) \\
   static_assert(std::is_same_v<erased<decltype(actual)>, erased<__VA_ARGS__>>, #actual);
@@ -98,7 +90,7 @@ def abi_classes(base):
 
 def test_binding_equals_the_headers(tmp_path):
     lines = [f"#include <wick/{header.name}>" for header in (ROOT / "include/wick").iterdir()]
-    lines += ["#include <type_traits>", ERASE]
+    lines += ["#include <string_view>", "#include <type_traits>", ERASE]
     for struct in abi_classes(ctypes.Structure):
         name, fields = c_type(struct), dict(struct._fields_)
         lines.append(f"static_assert(sizeof({name}) == {ctypes.sizeof(struct)});")
@@ -114,6 +106,7 @@ def test_binding_equals_the_headers(tmp_path):
         lines.append(f"void all(wick_{constants.__name__.lower()} e) {{ switch (e) {{{cases};}} }}")
     for name, (result, *parameters) in _abi.SIGNATURES.items():
         lines.append(f"SAME({name}, {c_type(result)}({', '.join(map(c_type, parameters))}))")
+    lines.append(f'static_assert(std::string_view(WICK_MEMORY) == "{_abi.MEMORY}");')
     assert len(lines) > 200
     (source := tmp_path / "abi.cpp").write_text("\n".join(lines))
     command = ["c++", "-std=c++17", "-fsyntax-only", "-Werror=switch", "-I", ROOT / "include"]
@@ -440,6 +433,21 @@ def python(script, folder, **variables):
         cwd=folder,
         start_new_session=True,
     )
+
+
+def test_nothing_is_written(tmp_path):
+    """With no room in any file, for Python or for the library."""
+    script = f"""
+import resource
+images = numpy.load({str(DIGITS / "test.npz")!r})["image"][:8].reshape(2, 4, 1, 1, 8, 8)
+exported = open(model, "rb").read()
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+compiled = wick.compile(exported, "{U55}", list(images), no_cache=True)
+assert wick.load(compiled).run(list(images)).shape == (8, 1, 10)
+assert wick.compare(exported, compiled, images[0], labels=[1, 2, 3, 4]).sqnr > 20
+assert wick.profile(compiled)["cycles"] > 0 and wick.inspect(exported)["inputs"]
+"""
+    assert python(script, tmp_path, WICK_VELA=str(VELA)).wait(60) == 0
 
 
 def test_a_fork_neither_uses_nor_closes_a_program(tmp_path):

@@ -1,4 +1,4 @@
-"""Writes the other files of this folder with Wick 0.1.0: record.py WICK, from the root.
+"""Writes the programs and data of this folder with Wick 0.1.0: record.py WICK, from the root.
 
 Each line of programs.txt is a program's name, its model and its options. tests/cli/released.sh
 requires that today's Wick still takes them all, so they are not to be recorded again with a later

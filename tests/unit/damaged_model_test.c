@@ -7,27 +7,28 @@
 #include "compiler/ir/text.h"
 #include "compiler/passes/pass.h"
 #include "formats/file.h"
+#include "formats/memory_files.h"
 #include "formats/onnx/model.h"
-#include "temporary.h"
+#include "wick/data.h"
 
 static const char onnx_models[] = "tests/fuzz/onnx", tflite_models[] = "tests/fuzz/tflite";
 
 typedef struct attempt {
   wick_context *ctx;
   const char *path;
+  wick_bytes bytes;
 } attempt;
 
 static void import(void *argument) {
   const attempt *a = argument;
+  wick_put_memory_file(a->ctx, a->path, a->bytes);
   wick_module module = wick_read_module(a->ctx, a->path, (wick_strings){0});
   wick_verify(module.methods.items[0].graph, "import");
 }
 
-/* The file is rewritten in place, as replacing it would wait for the disk each time. */
 static wick_status try_import(const char *path, wick_bytes bytes) {
-  assert_int_equal(wick_os_write(path, bytes), 0);
   wick_context *ctx = wick_context_create(NULL, NULL);
-  wick_status status = wick_try(ctx, import, &(attempt){ctx, path});
+  wick_status status = wick_try(ctx, import, &(attempt){ctx, path, bytes});
   if (status == WICK_INTERNAL)
     fail_msg("%s", wick_failure(ctx));
   wick_context_destroy(ctx);
@@ -36,7 +37,7 @@ static wick_status try_import(const char *path, wick_bytes bytes) {
 
 /* The opsets come last, and a file is whole again after each of them. */
 static void every_truncated_onnx_is_refused(wick_context *ctx) {
-  const char *path = put_file(ctx, temporary_folder(ctx), "model.onnx", text_bytes(""));
+  const char *path = WICK_MEMORY "model.onnx";
   wick_paths all = wick_list_folder(ctx, onnx_models);
   assert_true(all.count > 10);
   WICK_EACH(model, all) {
@@ -51,7 +52,7 @@ static void every_truncated_onnx_is_refused(wick_context *ctx) {
 
 /* A FlatBuffer may end in up to three bytes of padding. */
 static void every_truncated_tflite_is_refused(wick_context *ctx) {
-  const char *path = put_file(ctx, temporary_folder(ctx), "model.tflite", text_bytes(""));
+  const char *path = WICK_MEMORY "model.tflite";
   static const char *const names[] = {"streaming-i8", "depthwise-u8", "if_with_state-f32"};
   for (size_t i = 0; i < WICK_COUNT(names); i++) {
     wick_bytes whole =
@@ -64,7 +65,7 @@ static void every_truncated_tflite_is_refused(wick_context *ctx) {
 
 static void change_bits(wick_context *ctx, const char *models, const char *name) {
   enum { TRIALS = 100 };
-  const char *path = put_file(ctx, temporary_folder(ctx), name, text_bytes(""));
+  const char *path = wick_format(ctx, WICK_MEMORY "%s", name);
   wick_paths all = wick_list_folder(ctx, models);
   uint64_t seed = 1;
   size_t refused = 0;

@@ -102,6 +102,17 @@ static wick_status compile(wick_session *session, job *j) {
   return status;
 }
 
+static wick_status compile_from_memory(wick_session *session, job *j) {
+  static const float values[3][2][4][4] = {{{{1, -2}}}, {{{3}}}};
+  wick_named_array x = {"x", {WICK_F32, 4, {3, 2, 4, 4}, values}};
+  job own = {.path = WICK_MEMORY "model.wir", WICK_MEMORY "data", j->target};
+  wick_status status = wick_add_file(session, own.path, small_model, strlen(small_model));
+  status = status ? status : wick_add_arrays(session, WICK_MEMORY "data/a/x.npz", &x, 1);
+  status = status ? status : compile(session, &own);
+  j->digest = own.digest;
+  return status;
+}
+
 static wick_status load_and_forward(wick_session *session, job *j) {
   wick_program *program;
   wick_status status = wick_load(session, j->path, &(wick_load_options){.threads = 1}, &program);
@@ -174,6 +185,7 @@ static job program_for(wick_context *ctx, const char *target) {
 static void compiling(wick_context *ctx) {
   fail_each_allocation(compile, model_for(ctx, "cpu"));
   fail_each_allocation(compile, model_for(ctx, "tosa-int"));
+  fail_each_allocation(compile_from_memory, (job){.target = "tosa-int"});
 }
 
 static void compiling_an_export(wick_context *ctx) {

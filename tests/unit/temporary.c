@@ -18,7 +18,9 @@ wick_paths all_entries(wick_context *ctx, const char *folder) {
 }
 
 static void remove_tree(void *path) {
-  if (wick_os_remove(path) == 0 || !wick_is_folder(path))
+  wick_os_status status;
+  if (wick_os_remove(path) == 0 || wick_os_stat(path, &status) != 0 ||
+      status.kind != WICK_OS_FOLDER)
     return;
   wick_context *ctx = wick_context_create(NULL, NULL);
   wick_paths entries = all_entries(ctx, path);

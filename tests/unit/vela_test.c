@@ -192,8 +192,8 @@ static void kept_files_go_to_any_folder(wick_context *ctx) {
   wick_compile_spec spec = {"ethos-u55-128"}, keeping = {spec.target, .keep_folder = folder};
   wick_vela_job job = job_for(ctx, 1);
   assert_true(same_result(run(ctx, spec, job), run(ctx, keeping, job)));
-  assert_true(wick_exists(wick_format(ctx, "%s/partition.tosa", folder)));
-  assert_true(wick_exists(wick_format(ctx, "%s/partition_vela.npz", folder)));
+  assert_true(wick_exists(ctx, wick_format(ctx, "%s/partition.tosa", folder)));
+  assert_true(wick_exists(ctx, wick_format(ctx, "%s/partition_vela.npz", folder)));
 }
 
 static wick_executable *run_on_board(wick_context *ctx, const char *mark, const char *newline,

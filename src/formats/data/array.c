@@ -26,8 +26,7 @@ static void read_bytes(wick_stored_array *array, uint64_t offset, void *buffer, 
     wick_zip_stream_read(array->stream, offset, buffer, size);
   else if (!array->file)
     memcpy(buffer, array->memory + offset, size);
-  else if (fseeko(array->file, (off_t)offset, SEEK_SET) != 0 ||
-           fread(buffer, 1, size, array->file) != size)
+  else if (wick_read_at(array->file, offset, buffer, size) != size)
     damaged(array, "it cannot be read to its end");
 }
 
@@ -153,7 +152,7 @@ wick_stored_arrays wick_open_arrays(wick_context *ctx, const char *path) {
     wick_refuse_file(ctx, path, wick_has_extension(path, ".npy") ? WICK_FILE_NPY : WICK_FILE_NPZ);
   wick_stored_array array = {ctx, .name = wick_format(ctx, "'%s'", path)};
   array.file = wick_open_file(ctx, path);
-  array.size = wick_file_size(path);
+  array.size = wick_file_size(ctx, path);
   read_header(&array);
   wick_stored_arrays arrays = {0};
   WICK_PUSH(ctx, &arrays, array);

@@ -2,9 +2,8 @@
 #ifndef WICK_FORMATS_DATA_ARRAY_H
 #define WICK_FORMATS_DATA_ARRAY_H
 
-#include <stdio.h>
-
 #include "base/tensor.h"
+#include "formats/file.h"
 #include "formats/zip.h"
 
 /* A series of samples has one axis more than a tensor may, and any number of elements. */
@@ -21,7 +20,7 @@ typedef struct wick_stored_array {
 
   /* Where the bytes are: one of these three. */
   const uint8_t *memory;
-  FILE *file;
+  wick_file *file;
   wick_zip_stream *stream;
   uint64_t size, data_offset;
 

@@ -11,6 +11,8 @@
 enum { MIXED, PADDED, DROPPED, TRUNCATED };
 
 typedef struct clip {
+  wick_file *file;
+  sf_count_t size, position; /* in bytes */
   SNDFILE *sound;
   SF_INFO info;
   bool allow_nan;
@@ -19,17 +21,42 @@ typedef struct clip {
   bool is_interleaved;
 } clip;
 
+/* How libsndfile reads a clip's file. */
+
+static sf_count_t size_of(void *user) {
+  return ((const clip *)user)->size;
+}
+
+static sf_count_t position_of(void *user) {
+  return ((const clip *)user)->position;
+}
+
+static sf_count_t seek(sf_count_t offset, int whence, void *user) {
+  clip *c = user;
+  sf_count_t start = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? c->position : c->size, position;
+  if (__builtin_add_overflow(start, offset, &position) || position < 0)
+    return -1;
+  return c->position = position;
+}
+
+static sf_count_t read_next(void *buffer, sf_count_t size, void *user) {
+  clip *c = user;
+  size_t read = wick_read_at(c->file, (uint64_t)c->position, buffer, (size_t)size);
+  c->position += (sf_count_t)read;
+  return (sf_count_t)read;
+}
+
 static void close_sound(void *sound) {
   sf_close(sound);
 }
 
 /* libsndfile reads as much as there is, but keeps the size that the header gave. */
-static bool is_truncated(SNDFILE *sound, const char *path) {
+static bool is_truncated(SNDFILE *sound, sf_count_t size) {
   SF_CHUNK_INFO chunk = {.id = "data", .id_size = 4};
   const SF_CHUNK_ITERATOR *found = sf_get_chunk_iterator(sound, &chunk);
   /* A recorder that writes to a pipe leaves the size near its maximum. */
   return found && sf_get_chunk_size(found, &chunk) == SF_ERR_NO_ERROR &&
-         chunk.datalen < 0x7fff0000 && chunk.datalen > wick_file_size(path);
+         chunk.datalen < 0x7fff0000 && chunk.datalen > size;
 }
 
 /* Finds the axes of time and channels, and returns the batch of a frame. */
@@ -63,10 +90,12 @@ static int64_t fit(wick_context *ctx, const char *path, const wick_data_spec *sp
 
 static wick_data_file open_audio(wick_context *ctx, const char *path, const wick_data_spec *spec) {
   wick_require_file(ctx, path, WICK_FILE_AUDIO);
-  FILE *stream = wick_open_file(ctx, path);
   clip *c = WICK_NEW(ctx, clip, 1);
   c->allow_nan = spec->allow_nan;
-  c->sound = sf_open_fd(fileno(stream), SFM_READ, &c->info, SF_FALSE);
+  c->file = wick_open_file(ctx, path);
+  c->size = (sf_count_t)wick_file_size(ctx, path);
+  SF_VIRTUAL_IO reader = {size_of, seek, read_next, .tell = position_of};
+  c->sound = sf_open_virtual(&reader, SFM_READ, &c->info, c);
   if (!c->sound)
     wick_fail(ctx, WICK_BAD_INPUT, "cannot decode '%s' (%s); save it again as a PCM WAV file", path,
               sf_strerror(NULL));
@@ -90,7 +119,7 @@ static wick_data_file open_audio(wick_context *ctx, const char *path, const wick
         ctx,
         "the last %" PRId64 " samples of '%s' do not fill a frame of %" PRId64 ", and are dropped",
         steps % c->length, path, c->length);
-  if (is_truncated(c->sound, path))
+  if (is_truncated(c->sound, c->size))
     file.remarks[TRUNCATED] =
         wick_format(ctx, "'%s' is shorter than its header says; copy it again", path);
   return file;

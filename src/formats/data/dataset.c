@@ -117,7 +117,7 @@ wick_dataset *wick_dataset_open(wick_context *ctx, const char *path, const wick_
               files.what);
 
   wick_dataset *dataset = WICK_NEW(ctx, wick_dataset, 1);
-  *dataset = (wick_dataset){ctx, *spec, files.format, .stacked = wick_is_folder(path)};
+  *dataset = (wick_dataset){ctx, *spec, files.format, .stacked = wick_is_folder(ctx, path)};
   wick_data_outline *outline = &dataset->outline;
   outline->batch = (size_t)wick_model_batch(spec);
   WICK_EACH(file, files.paths)

@@ -70,7 +70,7 @@ static void collect(search *s, const char *folder, int depth) {
   bool has_data = false;
   WICK_EACH(path, entries) {
     const row *r = row_by_extension(*path);
-    if (wick_is_folder(*path)) {
+    if (wick_is_folder(s->ctx, *path)) {
       WICK_PUSH(s->ctx, &subfolders, *path);
     } else if (!is_answer(*path, r)) {
       WICK_PUSH(s->ctx, &s->files, *path);
@@ -97,7 +97,7 @@ static wick_data_files take_format(const search *s, const row *r) {
 }
 
 wick_data_files wick_find_data(wick_context *ctx, const char *path) {
-  if (!wick_is_folder(path)) {
+  if (!wick_is_folder(ctx, path)) {
     const row *r = row_of_file(ctx, path);
     wick_data_files files = {r->format, r->what};
     WICK_PUSH(ctx, &files.paths, wick_format(ctx, "%s", path));
@@ -139,12 +139,12 @@ void wick_warn_of_skipped(wick_context *ctx, const char *path, const wick_data_f
 }
 
 void wick_protect_input(wick_context *ctx, const char *input, const char *output) {
-  if (!input || !wick_exists(output))
+  if (!input || !wick_exists(ctx, output))
     return;
   wick_context *scratch = wick_context_child(ctx);
   bool is_input = wick_is_same_file(input, output);
   wick_paths members =
-      wick_is_folder(input) ? wick_find_data(scratch, input).paths : (wick_paths){0};
+      wick_is_folder(ctx, input) ? wick_find_data(scratch, input).paths : (wick_paths){0};
   WICK_EACH(member, members)
     is_input |= wick_is_same_file(*member, output);
   wick_context_destroy(scratch);

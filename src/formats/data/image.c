@@ -9,7 +9,7 @@
 #include "formats/file.h"
 #include "formats/file_kind.h"
 
-enum { MAX_MEGAPIXELS = 128, RGBA = 4 };
+enum { MAX_MEGAPIXELS = 128, RGBA = 4, HEAD_BYTES = 4096 };
 
 enum { NARROWED };
 
@@ -102,19 +102,36 @@ static image_format format_of(wick_context *ctx, const char *name, wick_type typ
   return format;
 }
 
+static wick_bytes read_encoded(wick_context *ctx, const char *path) {
+  if (wick_file_size(ctx, path) > INT32_MAX)
+    wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of 2 GiB for an image; scale it down",
+              path);
+  return wick_read_file(ctx, path);
+}
+
+/* Only a PNG may, and it says so near its start. */
+static bool has_16_bits(wick_context *ctx, const char *path) {
+  uint8_t *head = WICK_NEW(ctx, uint8_t, HEAD_BYTES);
+  size_t size = wick_read_at(wick_open_file(ctx, path), 0, head, HEAD_BYTES);
+  return stbi_is_16_bit_from_memory(head, (int)size);
+}
+
 static picture decode(wick_context *ctx, const char *path, int channels) {
   wick_require_file(ctx, path, WICK_FILE_IMAGE);
-  FILE *file = wick_open_file(ctx, path);
+  wick_bytes file = read_encoded(ctx, path);
+  int size = (int)file.size;
   picture image = {.channels = channels};
-  image.is_deep = stbi_is_16_bit_from_file(file);
+  image.is_deep = stbi_is_16_bit_from_memory(file.data, size);
   int stored_channels, wanted = WICK_MAX(channels, 3);
-  bool is_huge = stbi_info_from_file(file, &image.width, &image.height, &stored_channels) &&
-                 (int64_t)image.width * image.height > (int64_t)MAX_MEGAPIXELS * 1000000;
+  bool is_huge =
+      stbi_info_from_memory(file.data, size, &image.width, &image.height, &stored_channels) &&
+      (int64_t)image.width * image.height > (int64_t)MAX_MEGAPIXELS * 1000000;
   if (!is_huge && image.is_deep)
-    image.levels =
-        stbi_load_from_file_16(file, &image.width, &image.height, &stored_channels, wanted);
+    image.levels = stbi_load_16_from_memory(file.data, size, &image.width, &image.height,
+                                            &stored_channels, wanted);
   else if (!is_huge)
-    image.levels = stbi_load_from_file(file, &image.width, &image.height, &stored_channels, wanted);
+    image.levels = stbi_load_from_memory(file.data, size, &image.width, &image.height,
+                                         &stored_channels, wanted);
   if (is_huge || (!image.levels && wick_same(stbi_failure_reason(), "too large")))
     wick_fail(ctx, WICK_UNSUPPORTED, "'%s' is past the limit of %d megapixels; scale it down", path,
               MAX_MEGAPIXELS);
@@ -181,7 +198,7 @@ static wick_data_file open_image(wick_context *ctx, const char *path, const wick
   wick_data_file file = {format, 1, input->type.shape.rank == 4 ? 1 : wick_model_batch(spec)};
   format->path = path;
   format->type = wick_with_batch(spec, input->type, file.batch);
-  if (input->type.dtype == WICK_U8 && stbi_is_16_bit_from_file(wick_open_file(ctx, path)))
+  if (input->type.dtype == WICK_U8 && has_16_bits(ctx, path))
     file.remarks[NARROWED] = wick_format(
         ctx, "'%s' has 16 bits, which are rounded to the 8 of input '%s'", path, input->name);
   return file;

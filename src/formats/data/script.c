@@ -29,7 +29,7 @@ typedef struct writer {
 const char *wick_split_method(wick_context *ctx, const char *text, const char **method) {
   const char *name = wick_substring(ctx, text, strcspn(text, "="));
   bool has_name = *name && text[strlen(name)] && wick_same(name, wick_identifier(ctx, name)) &&
-                  !wick_exists(text);
+                  !wick_exists(ctx, text);
   *method = has_name ? name : NULL;
   return has_name ? text + strlen(name) + 1 : text;
 }

@@ -325,7 +325,7 @@ static void find_header(wick_table *table) {
 }
 
 wick_table wick_read_table(wick_context *ctx, const char *path) {
-  if (wick_file_size(path) > (uint64_t)MAX_TABLE_MIB << 20)
+  if (wick_file_size(ctx, path) > (uint64_t)MAX_TABLE_MIB << 20)
     wick_fail(ctx, WICK_UNSUPPORTED,
               "'%s' is past the limit of %d MiB for a CSV file; take fewer lines, or give an .npz",
               path, MAX_TABLE_MIB);

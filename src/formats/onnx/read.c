@@ -87,8 +87,7 @@ static wick_onnx_body read_graph(wick_onnx_reader *reader, wick_onnx_graph *grap
 
 const wick_onnx_model *wick_read_onnx(wick_context *ctx, const char *path) {
   wick_onnx_reader reader = {ctx, wick_context_child(ctx), path};
-  uint64_t size;
-  if (wick_regular_file_size(path, &size) && size > INT32_MAX)
+  if (wick_file_size(ctx, path) > INT32_MAX)
     wick_fail(ctx, WICK_UNSUPPORTED,
               "'%s' is past protobuf's limit of 2 GiB; save its weights as external data", path);
   wick_bytes bytes = wick_read_file(reader.scratch, path);

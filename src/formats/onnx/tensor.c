@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "formats/file.h"
+#include "formats/memory_files.h"
 #include "formats/onnx/model.h"
 
 static const wick_onnx_element elements[] = {
@@ -107,23 +108,22 @@ static void *read_external(const loader *l, const char *model_path, size_t size)
   const char *location = wick_onnx_lookup(l->tensor->external, "location");
   require_intact(l, location && location[0] && external_number(l, "length", size) == size);
   const char *path = wick_format(scratch, "%s%s", folder_of(scratch, model_path), location);
-  bool is_absolute = wick_os_is_absolute(location);
-  const char *real_path = is_absolute ? NULL : wick_os_real_path(scratch, path);
-  if (is_absolute || (real_path && !is_beside(scratch, model_path, real_path)))
+  bool is_absolute = wick_os_is_absolute(location), in_memory = wick_is_in_memory(model_path);
+  const char *real_path = in_memory ? path : is_absolute ? NULL : wick_os_real_path(scratch, path);
+  if (is_absolute || (real_path && !in_memory && !is_beside(scratch, model_path, real_path)))
     fail(l, WICK_BAD_INPUT,
          wick_format(scratch,
                      "is in '%s', outside the model's folder; save the model again with its data "
                      "beside it",
                      location));
   uint64_t offset = external_number(l, "offset", 0), file_size;
-  if (!real_path || !wick_regular_file_size(real_path, &file_size))
+  if (!real_path || !wick_regular_file_size(scratch, real_path, &file_size))
     fail(l, WICK_IO_ERROR,
          wick_format(scratch, "is in '%s', but there is no such file; copy it along with the model",
                      path));
   bool is_whole = offset <= file_size && size <= file_size - offset;
   void *data = wick_alloc(l->ctx, is_whole ? size : 0, 1);
-  FILE *file = wick_open_file(scratch, real_path);
-  if (!is_whole || fseeko(file, (off_t)offset, SEEK_SET) != 0 || fread(data, 1, size, file) != size)
+  if (!is_whole || wick_read_at(wick_open_file(scratch, real_path), offset, data, size) != size)
     fail(l, WICK_BAD_INPUT,
          wick_format(scratch, "lies past the end of '%s'; copy that file again", path));
   wick_context_destroy(scratch);

@@ -5,11 +5,11 @@
 #include "formats/file.h"
 
 static const char *first_npz(wick_context *ctx, const char *path) {
-  if (!wick_is_folder(path))
+  if (!wick_is_folder(ctx, path))
     return wick_has_extension(path, ".npz") ? path : NULL;
   wick_paths entries = wick_list_folder(ctx, path);
   WICK_EACH(entry, entries)
-    if (wick_has_extension(*entry, ".npz") && !wick_is_folder(*entry))
+    if (wick_has_extension(*entry, ".npz") && !wick_is_folder(ctx, *entry))
       return *entry;
   return NULL;
 }

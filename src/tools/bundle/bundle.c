@@ -327,7 +327,7 @@ static const char *in_folder(const wick_bundle_plan *plan, const char *path) {
 /* NULL if there is no such file. */
 static const char *existing_text(const wick_bundle_plan *plan, const char *name) {
   const char *path = in_folder(plan, name);
-  return wick_exists(path) ? (const char *)wick_read_file(plan->ctx, path).data : NULL;
+  return wick_exists(plan->ctx, path) ? (const char *)wick_read_file(plan->ctx, path).data : NULL;
 }
 
 static void write_sources(const wick_bundle_plan *plan, wick_sources sources) {

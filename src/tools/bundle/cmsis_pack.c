@@ -5,7 +5,7 @@
 #include "formats/file.h"
 #include "formats/zip.h"
 #include "tools/bundle/bundle.h"
-#include "wick_build.h"
+#include "wick/version.h"
 
 #define VENDOR "Wick"
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "compiler/ir/ops/ops.h"
 #include "tools/report/report.h"
-#include "wick_build.h"
+#include "wick/version.h"
 
 /* Adding a field keeps the version. Changing or dropping one does not. */
 enum { REPORT_VERSION = 1 };

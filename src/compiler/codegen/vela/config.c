@@ -66,7 +66,7 @@ const wick_vela_config *wick_parse_vela_config(wick_context *ctx, const char *pa
 
 const wick_vela_config *wick_read_vela_config(wick_context *ctx, const wick_compile_spec *spec) {
   const char *path = spec->vela_config;
-  if (!path || (wick_same(path, WICK_ARM_VELA_CONFIG) && !wick_exists(path)))
+  if (!path || (wick_same(path, WICK_ARM_VELA_CONFIG) && !wick_exists(ctx, path)))
     return NULL;
   const char *text = wick_board_config_text(ctx, path);
   text = text ? text : wick_read_text_file(ctx, path);

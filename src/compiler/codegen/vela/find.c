@@ -78,7 +78,7 @@ static const char *line_in_launcher(wick_bytes file) {
  * "#!/bin/sh" and then "'''exec' PYTHON ...", with or without quotes. */
 static const char *interpreter_named_in(wick_context *ctx, const char *script) {
   static const char exec_line[] = "\n'''exec' ", env[] = "#!/usr/bin/env ";
-  if (wick_file_size(script) > LARGEST_SCRIPT)
+  if (wick_file_size(ctx, script) > LARGEST_SCRIPT)
     return NULL;
   wick_bytes file = wick_read_file(ctx, script);
   const char *head = (const char *)file.data;
