@@ -291,22 +291,32 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 #define WICK_LEAST_SPILLED_SHARE 16
 
 /* Weights come in about so many slices, each of which takes at least so long to fetch, and so many
- * of which fit at once. A layer is left whole if a slice would be most of it. */
+ * of which fit at once. A layer is left whole if a slice would be more than that share of it. */
 #define WICK_SLICES 8
 #define WICK_LEAST_SLICE_CYCLES 4096
 #define WICK_SLICES_IN_FLIGHT 3
-#define WICK_LEAST_SLICED 1.5
+#define WICK_LARGEST_SLICE 0.66
+/* Ways to allow for fragments of free SRAM: see wick_eu_tactic. Each of them is the best for some
+ * network and amount of SRAM. */
+#define WICK_TACTICS \
+  {0.7, false, 1}, {1, false, 1}, {1, false, 2}, {0.4, false, 0.5}, {0.4, true, 1}, {1, true, 1}
 /* An operation must be issued this long before the one ahead of it ends, to start without a gap. */
 #define WICK_ISSUE_AHEAD_CYCLES 100
 /* These bound the time that it takes to find room for a copy. Both count operations. */
 #define WICK_FARTHEST_PREFETCH 512
 #define WICK_MOST_USES_OF_A_COPY 1024
 
-/* Schedules are compared by cycles * SRAM^price. Without a budget, twice the SRAM has to save a
- * tenth of the time; within one, only a little, so that none is taken for nothing. */
-#define WICK_PRICE_OF_SRAM 0.15
+/* Without a budget, a model gets about the SRAM that its largest layer takes, and this for weights.
+ * Where that is more than a small amount, it gets at most so many times the least that would do. */
+#define WICK_CUSTOMARY_WEIGHT_BYTES (7 << 10)
+#define WICK_SMALL_SRAM (64 << 10)
+#define WICK_CUSTOMARY_OVER_LEAST 2.25
+/* Schedules are compared by cycles * SRAM^price. So half of the customary amount is worth 3% of the
+ * time, and twice that amount has to save 30%. Within a budget, only SRAM that gains nothing goes. */
+#define WICK_PRICE_OF_SRAM 0.04
+#define WICK_PRICE_OF_EXTRA_SRAM 0.5
 #define WICK_PRICE_OF_BUDGETED_SRAM 0.003
-/* The search goes down by this factor, by effort, until so many schedules have lost by that one. It
+/* The search moves by this factor, by effort, until so many schedules have lost by that one. It
  * takes no steps of fewer bytes than the last. */
 #define WICK_SRAM_STEP(effort) ((const double[]){1.6, 1.2, 1.1}[effort])
 #define WICK_MOST_LOSING_SCHEDULES 2

@@ -1,5 +1,6 @@
 #include "compiler/codegen/ethosu/binary.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "compiler/codegen/ethosu/stream/shram.h"
@@ -128,30 +129,107 @@ static void describe(wick_context *ctx, const builder *b, wick_executable *binar
   WICK_EACH(stage, s->stages)
     for (int i = stage->group->first; i < stage->group->end; i++) {
       const wick_eu_layer *layer = &b->net->layers.items[i];
-      int64_t bytes = stage->group->bytes - (stage->trails ? stage->group->saved_bytes : 0);
+      int64_t bytes = wick_eu_stage_bytes(stage);
       WICK_PUSH(ctx, &cost->operations,
                 (wick_operation_cost){layer->tag, 0, macs_of(layer), bytes});
       cost->macs += macs_of(layer);
     }
 }
 
+/* ---- Blocks ---- */
+
+/* Each layer's cycles by the timing model, and then their total. */
+static const int64_t *time_layers(wick_context *ctx, const builder *b, wick_bytes constants) {
+  size_t layers = b->net->layers.count;
+  int64_t *cycles = WICK_NEW(ctx, int64_t, layers + 1);
+  wick_context *scratch = wick_context_child(ctx);
+  wick_bytes code = write_stream(scratch, b, NULL);
+  wick_npu_timing timing = {0};
+  wick_time_npu(scratch, &(wick_npu_binary){code.data, code.size, constants.data, constants.size},
+                b->m->system, &timing);
+  const wick_eu_command *command = b->s->commands.items;
+  WICK_EACH(timed, timing.operations) {
+    cycles[command->piece.layer - b->net->layers.items] += timed->cycles;
+    command += timed->op->function != WICK_NPU_DMA;
+  }
+  cycles[layers] = timing.cycles;
+  wick_context_destroy(scratch);
+  return cycles;
+}
+
+/* Estimates do not see how an operation's last blocks meet the first of the next. So the timing model
+ * tries those of one rank for every other layer at once, and judges each with the layer after it. */
+static void try_rank(builder *b, const wick_eu_blocks **ranked, int rank, size_t parity,
+                     const int64_t **cycles, wick_bytes constants) {
+  const wick_eu_command *commands = b->s->commands.items;
+  size_t count = b->s->commands.count, layers = b->net->layers.count;
+  wick_npu_shape *before = wick_duplicate(b->s->ctx, b->blocks, count * sizeof *before);
+  for (size_t i = 0; i < count; i++)
+    if ((size_t)(commands[i].piece.layer - b->net->layers.items) % 2 == parity &&
+        rank < ranked[i]->count)
+      b->blocks[i] = ranked[i]->items[rank].shape;
+  const int64_t *trial = time_layers(b->s->ctx, b, constants);
+  for (size_t i = 0; i < count; i++) {
+    size_t own = (size_t)(commands[i].piece.layer - b->net->layers.items);
+    size_t next = WICK_MIN(own + 1, layers - 1);
+    if (trial[own] + trial[next] >= (*cycles)[own] + (*cycles)[next])
+      b->blocks[i] = before[i];
+  }
+  if (!memcmp(before, b->blocks, count * sizeof *before))
+    return;
+  trial = time_layers(b->s->ctx, b, constants);
+  if (trial[layers] < (*cycles)[layers])
+    *cycles = trial;
+  else
+    b->blocks = before;
+}
+
+static void choose_blocks(builder *b, int rounds, wick_bytes constants) {
+  size_t count = b->s->commands.count;
+  const wick_eu_blocks **ranked = WICK_NEW(b->s->ctx, const wick_eu_blocks *, count);
+  b->blocks = WICK_NEW(b->s->ctx, wick_npu_shape, count);
+  for (size_t i = 0; i < count; i++) {
+    wick_npu_operation op = operation_of(b, &b->s->commands.items[i]);
+    ranked[i] = wick_eu_rank_blocks(b->m, &op, b->s->commands.items[i].limits, 1 + rounds);
+    b->blocks[i] = ranked[i]->items->shape;
+  }
+  const int64_t *cycles = rounds ? time_layers(b->s->ctx, b, constants) : NULL;
+  for (int i = 0; i < 2 * rounds; i++)
+    try_rank(b, ranked, 1 + i / 2, (size_t)i % 2, &cycles, constants);
+}
+
+/* ---- The binary ---- */
+
+static void tell_stage(const builder *b, const wick_eu_stage *stage, const wick_cost *cost) {
+  const wick_eu_group *group = stage->group;
+  const wick_eu_command *last = &b->s->commands.items[stage->end_command - 1];
+  wick_npu_shape shape = last->piece.layer->views[WICK_EU_OFM].shape;
+  wick_npu_shape block = b->blocks[stage->end_command - 1];
+  int64_t cycles = 0;
+  for (int layer = group->first; layer < group->end; layer++)
+    cycles += cost->operations.items[layer].cycles;
+  wick_tell(b->s->ctx, WICK_DETAIL,
+            "layers %d to %d make %dx%dx%d%s, %d rows at a time in blocks of %dx%dx%d: %d "
+            "operations, %" PRId64 " bytes, %" PRId64 " of constants, %" PRId64 " cycles (%.0f planned)",
+            group->first, group->end - 1, shape.height, shape.width, shape.depth,
+            stage->trails ? " over their input" : "", group->stripe, block.height, block.width,
+            block.depth, stage->end_command - stage->first_command, wick_eu_stage_bytes(stage),
+            group->constant_bytes, cycles, group->cycles);
+}
+
 wick_executable wick_eu_write_binary(wick_context *ctx, wick_eu_schedule *s, int64_t capacity,
                                      int rounds) {
-  size_t count = s->commands.count;
-  builder b = {s, s->layout->net, s->layout->machine,
-               .blocks = WICK_NEW(s->ctx, wick_npu_shape, count)};
+  builder b = {s, s->layout->net, s->layout->machine};
   wick_executable binary = {.format = WICK_EXECUTABLE_ETHOSU, .system = b.m->system};
   binary.constants = lay_out_constants(ctx, &b);
   wick_eu_prefetch(s, capacity);
-  for (size_t i = 0; i < count; i++) {
-    wick_npu_operation op = operation_of(&b, &s->commands.items[i]);
-    b.blocks[i] = wick_eu_choose_block(b.m, &op, s->commands.items[i].limits)->shape;
-  }
-  (void)rounds;
-  binary.marks.items = WICK_NEW(ctx, wick_command_mark, count);
-  binary.marks.count = binary.marks.capacity = count;
+  choose_blocks(&b, rounds, binary.constants);
+  binary.marks.count = binary.marks.capacity = s->commands.count;
+  binary.marks.items = WICK_NEW(ctx, wick_command_mark, binary.marks.count);
   binary.code = write_stream(ctx, &b, binary.marks.items);
   describe(ctx, &b, &binary);
   wick_time_executable(ctx, &binary);
+  for (size_t i = 0; i < s->stages.count && rounds; i++)
+    tell_stage(&b, &s->stages.items[i], &binary.cost);
   return binary;
 }

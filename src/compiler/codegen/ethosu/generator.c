@@ -76,7 +76,7 @@ static wick_executable_ports ports_of(wick_context *ctx, const wick_eu_schedule 
 static void write_binary(void *argument) {
   const partition *p = argument;
   const wick_npu_board *board = &p->self->board;
-  wick_eu_schedule *s = wick_eu_best_schedule(p->ctx, p->search, p->capacity);
+  wick_eu_schedule *s = wick_eu_best_schedule(p->ctx, p->search, p->capacity, !p->rounds);
   if (WICK_MAX(s->sram_bytes, s->region_bytes[WICK_NPU_SCRATCH]) > WICK_NPU_MAX_BYTES)
     wick_fail(p->ctx, WICK_UNSUPPORTED, "a partition that needs more than 1 GiB of scratch");
   wick_executable *binary = p->binary;
@@ -98,7 +98,7 @@ static wick_curve_point try_capacity(const job *j, int64_t capacity) {
   WICK_EACH(p, j->partitions) {
     if (!p->search)
       continue;
-    wick_eu_schedule *s = wick_eu_best_schedule(p->ctx, p->search, capacity);
+    wick_eu_schedule *s = wick_eu_best_schedule(p->ctx, p->search, capacity, true);
     point.sram_bytes = WICK_MAX(point.sram_bytes, s->sram_bytes);
     point.cycles += llround(s->cycles);
     wick_context_destroy(s->ctx);
@@ -122,32 +122,51 @@ static int64_t least_bytes(const job *j) {
   return bytes;
 }
 
-/* Less is better. */
-static double score_of(wick_curve_point point, double price) {
-  return (double)point.cycles * pow((double)point.sram_bytes + WICK_WORTHWHILE_BYTES, price);
+/* What a user would expect to give: the SRAM of the largest layer, with a little for its weights;
+ * or less, if that layer is large and far less would do. */
+static int64_t customary_bytes(const job *j) {
+  int64_t whole = 0;
+  WICK_EACH(p, j->partitions)
+    whole = WICK_MAX(whole, p->search ? p->search->whole_bytes + WICK_CUSTOMARY_WEIGHT_BYTES : 0);
+  if (whole <= WICK_SMALL_SRAM)
+    return whole;
+  int64_t scaled = (int64_t)(WICK_CUSTOMARY_OVER_LEAST * (double)least_bytes(j));
+  return WICK_MIN(whole, WICK_MAX(scaled, WICK_SMALL_SRAM));
 }
 
-static int64_t next_below(int64_t capacity, double ratio) {
-  return (int64_t)((double)capacity / ratio) / WICK_EU_ALIGNMENT * WICK_EU_ALIGNMENT;
+/* Less is better. SRAM is cheap up to the customary amount, and dear beyond it. */
+static double score_of(wick_curve_point point, double price, int64_t customary) {
+  double bytes = (double)point.sram_bytes + WICK_LEAST_SEARCHED_SRAM;
+  return (double)point.cycles * pow(bytes, price) *
+         pow(fmax(bytes / ((double)customary + WICK_LEAST_SEARCHED_SRAM), 1), WICK_PRICE_OF_EXTRA_SRAM);
 }
 
-/* From the most down, until the time that is lost could not be made up by any saving. */
+static int64_t scaled_by(int64_t capacity, double ratio) {
+  return (int64_t)((double)capacity * ratio) / WICK_EU_ALIGNMENT * WICK_EU_ALIGNMENT;
+}
+
+/* Goes up from the customary amount, and then down, each for as long as that looks like paying. A
+ * budget counts as customary. */
 static int64_t choose_capacity(const job *j, int64_t limit) {
   double price = j->goal.has_budget ? WICK_PRICE_OF_BUDGETED_SRAM : WICK_PRICE_OF_SRAM;
   double ratio = WICK_SRAM_STEP(j->goal.is_trial ? WICK_EFFORT_FAST : j->goal.effort);
-  int64_t capacity = WICK_MIN(limit, ample_bytes(j)), chosen = capacity;
-  double best = INFINITY;
-  for (int losers = 0; losers < WICK_MOST_LOSING_SCHEDULES;) {
-    wick_curve_point point = try_capacity(j, capacity);
-    double score = score_of(point, price);
-    if (point.sram_bytes > capacity && best < INFINITY && point.sram_bytes >= chosen)
-      break;
-    chosen = score < best ? WICK_MAX(capacity, WICK_MIN(point.sram_bytes, limit)) : chosen;
-    losers = score < best ? 0 : losers + (score > best * WICK_CLEAR_LOSS);
-    best = fmin(best, score);
-    if (point.sram_bytes > capacity || point.sram_bytes < WICK_LEAST_SEARCHED_SRAM)
-      break;
-    capacity = next_below(WICK_MIN(capacity, point.sram_bytes), ratio);
+  limit = WICK_MIN(limit, ample_bytes(j));
+  int64_t start = j->goal.has_budget ? limit : WICK_MIN(limit, customary_bytes(j)), chosen = start;
+  wick_curve_point first = try_capacity(j, start);
+  double best = score_of(first, price, start);
+  for (int way = 0; way < 2; way++) {
+    wick_curve_point point = first;
+    int64_t capacity = way ? start : WICK_MAX(start, first.sram_bytes);
+    for (int losers = 0; losers < WICK_MOST_LOSING_SCHEDULES;) {
+      if (way ? point.sram_bytes > capacity || point.sram_bytes < WICK_LEAST_SEARCHED_SRAM : capacity >= limit)
+        break;
+      capacity = way ? scaled_by(point.sram_bytes, 1 / ratio) : WICK_MIN(scaled_by(capacity, ratio), limit);
+      point = try_capacity(j, capacity);
+      double score = score_of(point, price, start);
+      chosen = score < best ? capacity : chosen;
+      losers = score < best ? 0 : losers + (score > best * WICK_CLEAR_LOSS);
+      best = fmin(best, score);
+    }
   }
   return chosen;
 }
@@ -181,7 +200,7 @@ static wick_curve draw_curve(wick_context *ctx, const job *j) {
     if (!curve.count || point.cycles < curve.items[curve.count - 1].cycles)
       WICK_PUSH(ctx, &curve, point);
     last = capacity;
-    capacity = WICK_MAX(next_below(capacity, 1 / WICK_SRAM_STEP(WICK_EFFORT_NORMAL)),
+    capacity = WICK_MAX(scaled_by(capacity, WICK_SRAM_STEP(WICK_EFFORT_NORMAL)),
                         capacity + WICK_LEAST_SEARCHED_SRAM);
   }
   return curve;

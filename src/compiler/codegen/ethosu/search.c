@@ -2,6 +2,9 @@
 
 #include "compiler/policy/policy.h"
 
+/* A quick search takes the first. */
+static const wick_eu_tactic tactics[] = {WICK_TACTICS};
+
 static void add_layout(wick_eu_search *search, wick_eu_layout *layout) {
   WICK_EACH(known, search->layouts)
     if (wick_eu_same_layout(*known, layout))
@@ -26,9 +29,9 @@ wick_eu_search *wick_eu_start_search(wick_context *ctx, wick_eu_machine *m, wick
   return search;
 }
 
-static wick_eu_schedule *new_schedule(wick_context *ctx, wick_eu_layout *layout) {
+static wick_eu_schedule *new_schedule(wick_context *ctx, wick_eu_layout *layout, wick_eu_tactic tactic) {
   wick_context *own = wick_context_child(ctx);
-  return wick_duplicate(own, &(wick_eu_schedule){own, layout}, sizeof(wick_eu_schedule));
+  return wick_duplicate(own, &(wick_eu_schedule){own, layout, tactic}, sizeof(wick_eu_schedule));
 }
 
 static int64_t buffer_bytes(const wick_eu_schedule *s) {
@@ -36,7 +39,8 @@ static int64_t buffer_bytes(const wick_eu_schedule *s) {
 }
 
 /* Buffers may not pack as tightly as the plan expects, which then has to leave more room. */
-static bool plan_and_allocate(wick_eu_schedule *s, int64_t planned, int64_t capacity) {
+static bool plan_and_allocate(wick_eu_schedule *s, int64_t capacity) {
+  int64_t planned = capacity;
   for (int round = 0; round < WICK_MOST_REPLANS && wick_eu_plan(s, planned); round++) {
     wick_eu_allocate(s, capacity);
     if (buffer_bytes(s) <= capacity)
@@ -48,7 +52,7 @@ static bool plan_and_allocate(wick_eu_schedule *s, int64_t planned, int64_t capa
 
 /* Bisects for the least plan, which is not always the one that packs best. */
 static void find_least(wick_eu_search *search, wick_eu_layout *layout) {
-  wick_eu_schedule *s = new_schedule(search->ctx, layout);
+  wick_eu_schedule *s = new_schedule(search->ctx, layout, *tactics);
   int64_t low = -1, high = layout->whole_bytes;
   while (high - low > WICK_EU_ALIGNMENT) {
     int64_t middle = low + (high - low) / 2;
@@ -85,8 +89,8 @@ static void complete(wick_eu_schedule *s, int64_t capacity) {
 }
 
 /* Leaves the faster in `best`. Returns whether that is `other`. */
-static bool keep_faster(wick_eu_schedule **best, wick_eu_schedule *other, bool fits) {
-  bool wins = fits && (!*best || other->cycles < (*best)->cycles);
+static bool keep_faster(wick_eu_schedule **best, wick_eu_schedule *other) {
+  bool wins = !*best || other->cycles < (*best)->cycles;
   wick_eu_schedule *loser = wins ? *best : other;
   *best = wins ? other : *best;
   if (loser)
@@ -94,26 +98,39 @@ static bool keep_faster(wick_eu_schedule **best, wick_eu_schedule *other, bool f
   return wins;
 }
 
+/* NULL if the buffers do not fit. */
+static wick_eu_schedule *try_schedule(wick_context *ctx, wick_eu_layout *layout, wick_eu_tactic tactic,
+                                      int64_t capacity) {
+  wick_eu_schedule *s = new_schedule(ctx, layout, tactic);
+  if (plan_and_allocate(s, capacity)) {
+    complete(s, capacity);
+    return s;
+  }
+  wick_context_destroy(s->ctx);
+  return NULL;
+}
+
 wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *search,
-                                        int64_t capacity) {
+                                        int64_t capacity, bool is_quick) {
   wick_eu_schedule *best = NULL;
-  int losers = 0;
   /* Each layout is smaller and slower than those before, so the first few that fit are enough. */
-  for (size_t i = 0; i < search->layouts.count && losers < 2; i++) {
-    wick_eu_schedule *s = new_schedule(ctx, search->layouts.items[i]);
-    bool fits = plan_and_allocate(s, capacity, capacity);
-    if (fits)
-      complete(s, capacity);
-    losers += !keep_faster(&best, s, fits) && fits;
-    if (fits && capacity >= 2 * search->whole_bytes)
+  for (size_t i = 0, losers = 0; i < search->layouts.count && losers < 2; i++) {
+    wick_eu_schedule *s = try_schedule(ctx, search->layouts.items[i], *tactics, capacity);
+    losers += s && !keep_faster(&best, s);
+    if (s && capacity >= 2 * search->whole_bytes)
       break;
   }
-  if (best)
-    return best;
-  capacity = WICK_MAX(capacity, wick_eu_least_bytes(search));
-  best = new_schedule(ctx, search->least_layout);
-  wick_eu_plan(best, search->least_plan);
-  wick_eu_allocate(best, 0);
-  complete(best, capacity);
+  if (!best) {
+    capacity = WICK_MAX(capacity, wick_eu_least_bytes(search));
+    best = new_schedule(ctx, search->least_layout, *tactics);
+    wick_eu_plan(best, search->least_plan);
+    wick_eu_allocate(best, 0);
+    complete(best, capacity);
+  }
+  for (size_t i = 1; i < WICK_COUNT(tactics) && !is_quick && best->layout->machine->can_prefetch; i++) {
+    wick_eu_schedule *s = try_schedule(ctx, best->layout, tactics[i], capacity);
+    if (s)
+      keep_faster(&best, s);
+  }
   return best;
 }

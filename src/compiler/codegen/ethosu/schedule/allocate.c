@@ -46,6 +46,19 @@ static int64_t peak_of(const allocator *a, size_t steps) {
   return peak;
 }
 
+/* Adds blocks that no buffer owns, and returns the most that a stage then needs. */
+static int64_t reserve_room(allocator *a) {
+  int64_t peak = 0;
+  WICK_EACH(stage, a->s->stages) {
+    size_t step = a->steps[stage->group->first];
+    int64_t size = stage->held_bytes / WICK_EU_ALIGNMENT * WICK_EU_ALIGNMENT;
+    if (size)
+      WICK_PUSH(a->ctx, &a->blocks, (wick_buffer){.size = (uint64_t)size, .first = step, step});
+    peak = WICK_MAX(peak, wick_eu_stage_bytes(stage) + size);
+  }
+  return peak;
+}
+
 static void fill_region(allocator *a, int region, int64_t capacity) {
   wick_eu_schedule *s = a->s;
   a->blocks.count = a->owners.count = 0;
@@ -57,12 +70,17 @@ static void fill_region(allocator *a, int region, int64_t capacity) {
   }
   bool is_fast = region == s->layout->machine->fast_region;
   int64_t least = is_fast ? s->planned_bytes : peak_of(a, s->stages.count + 2);
+  if (is_fast && s->tactic.reserves)
+    least = WICK_MAX(least, reserve_room(a));
   int64_t enough = least + least / WICK_TOLERATED_FRAGMENTATION;
   enough = is_fast ? WICK_MIN(enough, capacity) : enough;
-  s->region_bytes[region] =
-      (int64_t)wick_allocate_buffers(a->ctx, a->blocks.items, a->blocks.count, (uint64_t)enough);
-  for (size_t i = 0; i < a->blocks.count; i++)
-    s->places[a->owners.items[i]].offset = (int64_t)a->blocks.items[i].offset;
+  wick_allocate_buffers(a->ctx, a->blocks.items, a->blocks.count, (uint64_t)enough);
+  s->region_bytes[region] = 0;
+  for (size_t i = 0; i < a->owners.count; i++) {
+    const wick_buffer *block = &a->blocks.items[i];
+    s->places[a->owners.items[i]].offset = (int64_t)block->offset;
+    s->region_bytes[region] = WICK_MAX(s->region_bytes[region], (int64_t)(block->offset + block->size));
+  }
 }
 
 void wick_eu_allocate(wick_eu_schedule *s, int64_t capacity) {

@@ -280,7 +280,7 @@ static bool velas_traversal(const wick_npu_operation *op) {
                                    wick_round_up(op->ifm.depth, 8 * step) * taps;
 }
 
-int wick_eu_rank_blocks(const wick_eu_machine *m, const wick_npu_operation *op,
+static int search(const wick_eu_machine *m, const wick_npu_operation *op,
                         wick_eu_block_limits limits, wick_eu_block *best, int count) {
   ranking r = {best, 0, count, 1};
   bool has_choice = op->function == WICK_NPU_CONV && !limits.has_traversal;
@@ -310,8 +310,8 @@ static int *describe_map(int *key, const wick_eu_machine *m, const wick_npu_map 
   return key;
 }
 
-const wick_eu_block *wick_eu_choose_block(wick_eu_machine *m, const wick_npu_operation *op,
-                                          wick_eu_block_limits limits) {
+const wick_eu_blocks *wick_eu_rank_blocks(wick_eu_machine *m, const wick_npu_operation *op,
+                                          wick_eu_block_limits limits, int count) {
   enum { FIELDS = 19, MAP_FIELDS = 7 };
   const wick_kernel_window *w = &op->window;
   int request[FIELDS + 3 * MAP_FIELDS] = {
@@ -336,13 +336,15 @@ const wick_eu_block *wick_eu_choose_block(wick_eu_machine *m, const wick_npu_ope
       limits.has_traversal + 2 * limits.part_kernel_first};
   describe_map(describe_map(describe_map(request + FIELDS, m, &op->ifm), m, &op->ifm2), m,
                &op->ofm);
-  wick_eu_key key = wick_eu_key_of(request, sizeof request, 0);
-  wick_eu_block *block = wick_map_get(&m->choices, key.text);
-  if (block)
-    return block;
-  block = WICK_NEW(m->choices.ctx, wick_eu_block, 1);
-  if (!wick_eu_rank_blocks(m, op, limits, block, 1))
+  wick_eu_key key = wick_eu_key_of(request, sizeof request, (uint64_t)count);
+  wick_eu_blocks *blocks = wick_map_get(&m->choices, key.text);
+  if (blocks)
+    return blocks;
+  blocks = WICK_NEW(m->choices.ctx, wick_eu_blocks, 1);
+  blocks->items = WICK_NEW(m->choices.ctx, wick_eu_block, (size_t)count);
+  blocks->count = search(m, op, limits, blocks->items, count);
+  if (!blocks->count)
     wick_fail(m->choices.ctx, WICK_INTERNAL, "no block fits the NPU's memory");
-  wick_eu_remember(&m->choices, key, block);
-  return block;
+  wick_eu_remember(&m->choices, key, blocks);
+  return blocks;
 }

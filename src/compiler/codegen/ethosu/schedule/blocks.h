@@ -36,11 +36,14 @@ typedef struct wick_eu_block {
   double latency; /* more, if it has to wait for the operation before it */
 } wick_eu_block;
 
-/* The operation has the regions and sizes of its weights and scales. */
-const wick_eu_block *wick_eu_choose_block(wick_eu_machine *m, const wick_npu_operation *op,
-                                          wick_eu_block_limits limits);
-/* The best few, in order. Returns how many there are. */
-int wick_eu_rank_blocks(const wick_eu_machine *m, const wick_npu_operation *op,
-                        wick_eu_block_limits limits, wick_eu_block *best, int count);
+typedef struct wick_eu_blocks {
+  int count;
+  wick_eu_block *items;
+} wick_eu_blocks;
+
+/* The best, in order: at least one, and at most `count`. The operation has the regions and sizes of
+ * its weights and scales. */
+const wick_eu_blocks *wick_eu_rank_blocks(wick_eu_machine *m, const wick_npu_operation *op,
+                                          wick_eu_block_limits limits, int count);
 
 #endif

@@ -23,8 +23,8 @@ static int channels_in_slice(const wick_eu_schedule *s, wick_eu_piece piece, int
   const wick_eu_machine *m = s->layout->machine;
   double bytes = (double)wick_eu_constant_bytes(m->model, piece);
   double wanted = WICK_MAX(bytes / WICK_SLICES, WICK_LEAST_SLICE_CYCLES / m->fetch_rate);
-  double share = WICK_MIN(wanted, (double)room / WICK_SLICES_IN_FLIGHT) / bytes;
-  return share >= 1 / WICK_LEAST_SLICED ? piece.channels : (int)(share * piece.channels);
+  double share = s->tactic.slice_size * WICK_MIN(wanted, (double)room / WICK_SLICES_IN_FLIGHT) / bytes;
+  return share > WICK_LARGEST_SLICE ? piece.channels : (int)(share * piece.channels);
 }
 
 static form form_of(const wick_eu_schedule *s, const wick_eu_stage *stage, int index,
@@ -42,11 +42,11 @@ static form form_of(const wick_eu_schedule *s, const wick_eu_stage *stage, int i
   if (wick_eu_is_elementwise(layer) && !f.piece.is_filtered)
     return f;
 
-  int64_t room = capacity - group->bytes + (stage->trails ? group->saved_bytes : 0);
+  int64_t room = capacity - wick_eu_stage_bytes(stage);
   if (m->can_prefetch && stage->fetches && stage->steps.count == 1 && !f.piece.is_filtered)
     f.slice = channels_in_slice(s, f.piece, room);
   if (f.slice < depth) {
-    double most = (double)room / 2 / (double)wick_eu_constant_bytes(m->model, f.piece) * depth;
+    double most = s->tactic.slice_size < 1 ? f.slice : (double)room / 2 / (double)wick_eu_constant_bytes(m->model, f.piece) * depth;
     f.limits.most_depth = (int)WICK_MAX(WICK_MIN(most, depth), WICK_BRICK);
   }
   const wick_eu_block *block = wick_eu_price(m, f.piece, places, stage->fetches, f.limits);

@@ -45,7 +45,7 @@ const wick_eu_block *wick_eu_price(wick_eu_machine *m, wick_eu_piece piece,
     op.weights = (wick_npu_streams){1, {{region, 0, (uint32_t)weights}}};
     op.scales = (wick_npu_streams){1, {{region, 0, (uint32_t)scales}}};
   }
-  return wick_eu_choose_block(m, &op, limits);
+  return wick_eu_rank_blocks(m, &op, limits, 1)->items;
 }
 
 wick_eu_piece wick_eu_stripe_of(wick_eu_machine *m, const wick_eu_layer *layer, int rows,

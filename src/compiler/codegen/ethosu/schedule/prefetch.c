@@ -42,6 +42,7 @@ typedef struct fetcher {
   WICK_LIST(claim)
   buffers, claims, obstacles; /* the first by their start; the second are current */
   size_t next_buffer;
+  const wick_eu_block **blocks; /* two for each command, found as they are needed */
 
   /* In cycles. */
   double *arrivals, *ends; /* by command: of its constants, and of itself */
@@ -52,13 +53,28 @@ static const wick_eu_parcel *parcel_of(const fetcher *f, const need *n) {
   return f->s->commands.items[n->command].parcels[n->kind];
 }
 
-static double cycles_of(const fetcher *f, int index, bool fetched) {
-  const wick_eu_command *command = &f->s->commands.items[index];
+static const wick_eu_block *price(const fetcher *f, const wick_eu_command *command, bool fetched) {
   wick_eu_place places[WICK_EU_VIEWS];
   wick_eu_places_of(f->s->places, command->piece.layer, places);
-  const wick_eu_block *block =
-      wick_eu_price(f->m, command->piece, places, fetched, command->limits);
-  return block->cycles + (command->follows_like ? 0 : block->latency);
+  return wick_eu_price(f->m, command->piece, places, fetched, command->limits);
+}
+
+static const wick_eu_block *block_of(const fetcher *f, int index, bool fetched) {
+  const wick_eu_block **known = &f->blocks[2 * index + fetched];
+  return *known = *known ? *known : price(f, &f->s->commands.items[index], fetched);
+}
+
+static double cycles_of(const fetcher *f, int index, bool fetched) {
+  const wick_eu_block *block = block_of(f, index, fetched);
+  return block->cycles + (f->s->commands.items[index].follows_like ? 0 : block->latency);
+}
+
+/* How often an operation reads its constants, where they lie. */
+static double passes_of(const fetcher *f, int index) {
+  wick_eu_piece piece = f->s->commands.items[index].piece;
+  wick_npu_shape block = block_of(f, index, false)->shape;
+  return (double)(wick_divide_up(piece.rows, block.height) *
+                  wick_divide_up(piece.layer->views[WICK_EU_OFM].shape.width, block.width));
 }
 
 /* ---- Needs ---- */
@@ -277,6 +293,12 @@ static double gain_of(const fetcher *f, const need *n) {
   return cycles_of(f, n->command, false) - cycles_of(f, n->command, true);
 }
 
+/* A copy may save no time itself, but leave the constants' memory free for others. */
+static bool is_worth_a_copy(const fetcher *f, const need *n) {
+  return n->next || gain_of(f, n) >= f->m->fetch_latency ||
+         (n->kind == WICK_EU_WEIGHTS && passes_of(f, n->command) > 1);
+}
+
 /* A need that is due is fetched only if that is faster than to read it where it lies. */
 static void settle_now(fetcher *f, need *n, int command) {
   copy c = find_copy(f, n, command - 1);
@@ -305,7 +327,7 @@ static bool settle_next(fetcher *f, int command) {
   need *n = &f->needs.items[f->next_need];
   const load *l = next_load(f);
   bool goes_straight = l && l->need == f->next_need && l->after < command - 1;
-  if (!n->next && (goes_straight || gain_of(f, n) < f->m->fetch_latency)) {
+  if ((goes_straight && !n->next) || !is_worth_a_copy(f, n)) {
     n->is_settled = true;
   } else if (n->command == command) {
     settle_now(f, n, command);
@@ -330,7 +352,7 @@ static bool reads_in_place(fetcher *f, int index) {
   if (bytes && f->m->can_prefetch) {
     f->arrivals[index] = fmax(f->arrivals[index], f->source_free - f->m->fetch_latency);
     f->source_free = fmax(f->source_free, end_of(f, index - 1)) +
-                     fmin((double)bytes * f->m->fetch_rate, cycles_of(f, index, false));
+                     fmin((double)bytes * passes_of(f, index) * f->m->fetch_rate, cycles_of(f, index, false));
   }
   return bytes;
 }
@@ -342,6 +364,18 @@ static bool has_unsettled_need(const fetcher *f, int command) {
   return false;
 }
 
+/* While the next need waits for room, a later table that needs none can go straight in. */
+static void load_table_early(fetcher *f, int command) {
+  const load *l = next_load(f);
+  need *n = l ? &f->needs.items[l->need] : NULL;
+  if (!n || n->next || l->after >= command - 1 || !is_free(f, command) ||
+      arrival_time(f, parcel_of(f, n)->size, command - 2, false) >
+          end_of(f, command - 1) + cycles_of(f, command, true))
+    return;
+  n->is_settled = true;
+  load_table(f, command);
+}
+
 static void run_command(fetcher *f, int command) {
   update_claims(f, command);
   while (has_unsettled_need(f, command))
@@ -351,6 +385,7 @@ static void run_command(fetcher *f, int command) {
   bool is_slow = reads_in_place(f, command);
   while (load_table(f, command) || settle_next(f, command))
     continue;
+  load_table_early(f, command);
   f->issued = fmax(fmax(f->issued, f->arrivals[command]), end_of(f, command - 2));
   f->ends[command] = fmax(f->issued, end_of(f, command - 1)) + cycles_of(f, command, !is_slow);
 }
@@ -362,6 +397,7 @@ void wick_eu_prefetch(wick_eu_schedule *s, int64_t capacity) {
                s,
                s->layout->machine,
                capacity,
+               .blocks = WICK_NEW(scratch, const wick_eu_block *, 2 * count),
                .arrivals = WICK_NEW(scratch, double, count),
                .ends = WICK_NEW(scratch, double, count)};
   s->transfers.count = 0;

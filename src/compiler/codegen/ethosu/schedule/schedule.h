@@ -91,9 +91,14 @@ wick_eu_steps wick_eu_unroll(wick_context *ctx, const wick_eu_layout *layout,
 typedef struct wick_eu_stage {
   const wick_eu_group *group;
   bool trails, fetches; /* it overlays its follower; it is meant to have its constants in SRAM */
+  int64_t held_bytes; /* of those, at once */
   wick_eu_steps steps;
   int first_command, end_command;
 } wick_eu_stage;
+
+static inline int64_t wick_eu_stage_bytes(const wick_eu_stage *stage) {
+  return stage->group->bytes - (stage->trails ? stage->group->saved_bytes : 0);
+}
 
 enum {
   WICK_EU_WEIGHTS = WICK_EU_IFM2 + 1, /* after the constant operands */
@@ -120,9 +125,18 @@ typedef struct wick_eu_transfer {
   bool loads_table;
 } wick_eu_transfer;
 
+/* Free SRAM comes in fragments, and no estimate tells how well constants will fit those. So several
+ * ways to allow for that are tried. */
+typedef struct wick_eu_tactic {
+  double usable_room; /* the share of free SRAM that a plan counts on for fetching ahead */
+  bool reserves;      /* room for each stage's own constants, among the buffers */
+  double slice_size;  /* relative to the usual */
+} wick_eu_tactic;
+
 typedef struct wick_eu_schedule {
   wick_context *ctx;
   wick_eu_layout *layout;
+  wick_eu_tactic tactic;
   WICK_LIST(wick_eu_stage) stages;
   int64_t planned_bytes;                  /* the most that any stage was expected to need */
   wick_eu_place *places;                  /* by buffer */
