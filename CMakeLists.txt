@@ -135,6 +135,8 @@ add_executable(guard-tosa EXCLUDE_FROM_ALL tests/conformance/npu/guard_tosa.c)
 target_link_libraries(guard-tosa PRIVATE wick_compiler)
 add_executable(generate-ethosu EXCLUDE_FROM_ALL tests/conformance/npu/generate_ethosu.c)
 target_link_libraries(generate-ethosu PRIVATE wick_compiler)
+add_executable(block-dependencies EXCLUDE_FROM_ALL tests/conformance/npu/block_dependencies.c)
+target_link_libraries(block-dependencies PRIVATE wick_compiler)
 
 # For the conformance tests, which use the ordinary build.
 if(EXISTS ${PROJECT_SOURCE_DIR}/tests/conformance)

@@ -60,7 +60,7 @@ test:
 
 conformance: ready
 	@scripts/setup firmware install oracles wheel test
-	@cmake --build build --target run-vela-output guard-tosa generate-ethosu
+	@cmake --build build --target run-vela-output guard-tosa generate-ethosu block-dependencies
 	$(ORACLES) -m pytest -n $(JOBS) --dist worksteal tests/conformance
 
 fuzz: ready

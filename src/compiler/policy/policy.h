@@ -299,7 +299,10 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 /* Ways to allow for fragments of free SRAM: see wick_eu_tactic. Each of them is the best for some
  * network and amount of SRAM. */
 #define WICK_TACTICS \
-  {0.7, false, 1}, {1, false, 1}, {1, false, 2}, {0.4, false, 0.5}, {0.4, true, 1}, {1, true, 1}
+  {0.7, false, 1, 1}, {1, false, 1, 1}, {1, false, 2, 1}, {0.4, false, 0.5, 1}, {0.4, true, 1, 1}, {1, true, 1, 1}, {0.7, false, 1, 1.3}, {0.7, false, 1, 2}, {0.7, false, 1, 0.7}
+/* The timing model decides among estimates within this factor, for so many bytes of constants. */
+#define WICK_CLOSE_ESTIMATES 1.06
+#define WICK_MOST_RETIMED_BYTES (1536 << 10)
 /* An operation must be issued this long before the one ahead of it ends, to start without a gap. */
 #define WICK_ISSUE_AHEAD_CYCLES 100
 /* These bound the time that it takes to find room for a copy. Both count operations. */
@@ -309,7 +312,7 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 /* Without a budget, a model gets about the SRAM that its largest layer takes, and this for weights.
  * Where that is more than a small amount, it gets at most so many times the least that would do. */
 #define WICK_CUSTOMARY_WEIGHT_BYTES (7 << 10)
-#define WICK_SMALL_SRAM (64 << 10)
+#define WICK_SMALL_SRAM (128 << 10)
 #define WICK_CUSTOMARY_OVER_LEAST 2.25
 /* Schedules are compared by cycles * SRAM^price. So half of the customary amount is worth 3% of the
  * time, and twice that amount has to save 30%. Within a budget, only SRAM that gains nothing goes. */

@@ -22,6 +22,8 @@ FAMILIES = {
     "u65": ((256, 512), ("Dedicated_Sram_384KB", "Shared_Sram", "Sram_Only")),
     "u85": ((128, 128, 128, 256, 512, 1024, 2048), ("Sram_Only", "Dedicated_Sram_384KB")),
 }
+# With Wick's own code generator, which may need no repairs.
+FAMILIES |= {f"{name}-wick": FAMILIES[name] for name in ("u55", "u65")}
 
 
 CORTEX_M = "cortex-m55", "cortex-m4"
@@ -32,12 +34,14 @@ def options_for(seed, family):
     if family in CORTEX_M:
         return [f"--target={family}", f"--quant={pick(['a8w8', 'a8w8', 'a16w8', 'a8w4'])}"]
     sizes, memory_modes = FAMILIES[family]
+    npu, _, is_own = family.partition("-")
+    own_choices = [["--codegen=wick", *more] for more in ([], [], ["--conservative"])]
     return [
-        f"--target=ethos-{family}-{pick(sizes)}",
+        f"--target=ethos-{npu}-{pick(sizes)}",
         f"--memory-mode={pick(memory_modes)}",
         f"--quant={pick(['a8w8', 'a8w8', 'a16w8'])}",
         f"--effort={pick(['fast', 'fast', 'normal'])}",
-        *pick([[], [], [], ["--vela-flag=--optimise=Size"]]),
+        *pick(own_choices if is_own else [[], [], [], ["--vela-flag=--optimise=Size"]]),
     ]
 
 
@@ -59,6 +63,7 @@ def compile_graph(seed, family, folder):
     )
     npu = json.loads(report.read_text())["npu"]
     assert not npu["partitions"] or (npu["verified_samples"] and npu["verified_random_inputs"]), npu
+    assert not (family.endswith("wick") and npu["repairs"]), npu["repairs"]
     return npu
 
 

@@ -85,6 +85,15 @@ static wick_npu_operation operation_of(const builder *b, const wick_eu_command *
   return op;
 }
 
+/* Empty for a constant or a scalar, which no operation writes. */
+static wick_npu_span whole_of(const builder *b, const wick_eu_buffer *buffer) {
+  if (!buffer || buffer->parcel)
+    return (wick_npu_span){0};
+  wick_eu_place place = b->s->places[buffer->index];
+  return (wick_npu_span){place.region, (uint32_t)place.offset,
+                         (uint32_t)wick_eu_placed_bytes(buffer, place)};
+}
+
 /* `marks` may be NULL. */
 static wick_bytes write_stream(wick_context *ctx, const builder *b, wick_command_mark *marks) {
   wick_eu_writer *w = wick_eu_start_stream(wick_context_child(ctx), b->m->model);
@@ -95,9 +104,11 @@ static wick_bytes write_stream(wick_context *ctx, const builder *b, wick_command
                              transfer->loads_table ? WICK_NPU_TABLES : b->m->fast_region,
                              (uint32_t)transfer->to);
     const wick_eu_command *command = &b->s->commands.items[i];
-    wick_npu_operation op = operation_of(b, command);
-    wick_eu_set_block(b->m->model, &op, b->blocks[i]);
-    uint32_t offset = wick_eu_write_operation(w, &op);
+    wick_eu_placed_operation placed = {operation_of(b, command)};
+    wick_eu_set_block(b->m->model, &placed.op, b->blocks[i]);
+    for (int view = 0; view < WICK_EU_VIEWS; view++)
+      placed.buffers[view] = whole_of(b, command->piece.layer->views[view].buffer);
+    uint32_t offset = wick_eu_write_operation(w, &placed);
     if (marks)
       marks[i] = (wick_command_mark){offset, (size_t)(command->piece.layer - b->net->layers.items)};
   }

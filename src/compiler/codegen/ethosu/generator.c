@@ -147,11 +147,11 @@ static int64_t scaled_by(int64_t capacity, double ratio) {
 
 /* Goes up from the customary amount, and then down, each for as long as that looks like paying. A
  * budget counts as customary. */
-static int64_t choose_capacity(const job *j, int64_t limit) {
-  double price = j->goal.has_budget ? WICK_PRICE_OF_BUDGETED_SRAM : WICK_PRICE_OF_SRAM;
+static int64_t choose_capacity(const job *j, int64_t limit, bool is_budget) {
+  double price = is_budget ? WICK_PRICE_OF_BUDGETED_SRAM : WICK_PRICE_OF_SRAM;
   double ratio = WICK_SRAM_STEP(j->goal.is_trial ? WICK_EFFORT_FAST : j->goal.effort);
   limit = WICK_MIN(limit, ample_bytes(j));
-  int64_t start = j->goal.has_budget ? limit : WICK_MIN(limit, customary_bytes(j)), chosen = start;
+  int64_t start = is_budget ? limit : WICK_MIN(limit, customary_bytes(j)), chosen = start;
   wick_curve_point first = try_capacity(j, start);
   double best = score_of(first, price, start);
   for (int way = 0; way < 2; way++) {
@@ -248,7 +248,9 @@ static wick_executable *compile(wick_context *ctx, wick_generator *base,
   int64_t limit = self->board.sram_bytes ? self->board.sram_bytes : WICK_NPU_MAX_BYTES;
   if (goal.has_budget)
     limit = WICK_MIN(limit, WICK_MAX(goal.sram_bytes, 0));
-  write_binaries(&j, choose_capacity(&j, limit));
+  /* An SRAM that is dedicated to the NPU has no other use. */
+  bool is_dedicated = self->board.sram_bytes && self->machine->fast_region == WICK_NPU_FAST_SCRATCH;
+  write_binaries(&j, choose_capacity(&j, limit, goal.has_budget || is_dedicated));
   if (count && self->draws_curve && !goal.is_trial)
     binaries->curve = draw_curve(ctx, &j);
   wick_context_destroy(j.ctx);

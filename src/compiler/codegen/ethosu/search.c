@@ -1,5 +1,8 @@
 #include "compiler/codegen/ethosu/search.h"
 
+#include <math.h>
+
+#include "compiler/codegen/ethosu/binary.h"
 #include "compiler/policy/policy.h"
 
 /* A quick search takes the first. */
@@ -110,6 +113,36 @@ static wick_eu_schedule *try_schedule(wick_context *ctx, wick_eu_layout *layout,
   return NULL;
 }
 
+/* Estimates are off by a few percent, so the timing model decides among the closest. That takes
+ * their weights to be encoded, which for a large network would be most of its compile time. */
+static wick_eu_schedule *try_tactics(wick_context *ctx, wick_eu_schedule *first, int64_t capacity) {
+  wick_eu_schedule *all[WICK_COUNT(tactics)] = {first}, *best = NULL;
+  size_t count = 1;
+  double least = first->cycles;
+  for (size_t i = 1; i < WICK_COUNT(tactics); i++) {
+    wick_eu_schedule *s = try_schedule(ctx, first->layout, tactics[i], capacity);
+    bool is_new = s;
+    for (size_t known = 0; known < count && is_new; known++)
+      is_new = all[known]->cycles != s->cycles;
+    if (is_new) {
+      all[count++] = s;
+      least = WICK_MIN(least, s->cycles);
+    } else if (s) {
+      wick_context_destroy(s->ctx);
+    }
+  }
+  bool is_timed = count > 1 && first->layout->constant_bytes <= WICK_MOST_RETIMED_BYTES;
+  for (size_t i = 0; i < count; i++) {
+    wick_eu_schedule *s = all[i];
+    if (is_timed)
+      s->cycles = s->cycles > least * WICK_CLOSE_ESTIMATES
+                      ? INFINITY
+                      : (double)wick_eu_write_binary(s->ctx, s, capacity, 0).cost.cycles;
+    keep_faster(&best, s);
+  }
+  return best;
+}
+
 wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *search,
                                         int64_t capacity, bool is_quick) {
   wick_eu_schedule *best = NULL;
@@ -127,10 +160,5 @@ wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *searc
     wick_eu_allocate(best, 0);
     complete(best, capacity);
   }
-  for (size_t i = 1; i < WICK_COUNT(tactics) && !is_quick && best->layout->machine->can_prefetch; i++) {
-    wick_eu_schedule *s = try_schedule(ctx, best->layout, tactics[i], capacity);
-    if (s)
-      keep_faster(&best, s);
-  }
-  return best;
+  return is_quick || !best->layout->machine->can_prefetch ? best : try_tactics(ctx, best, capacity);
 }

@@ -42,7 +42,7 @@ static form form_of(const wick_eu_schedule *s, const wick_eu_stage *stage, int i
   if (wick_eu_is_elementwise(layer) && !f.piece.is_filtered)
     return f;
 
-  int64_t room = capacity - wick_eu_stage_bytes(stage);
+  int64_t room = (int64_t)(s->tactic.optimism * (double)(capacity - wick_eu_stage_bytes(stage)));
   if (m->can_prefetch && stage->fetches && stage->steps.count == 1 && !f.piece.is_filtered)
     f.slice = channels_in_slice(s, f.piece, room);
   if (f.slice < depth) {

@@ -28,7 +28,8 @@ typedef struct paths {
 typedef struct planner {
   wick_eu_layout *layout;
   int64_t capacity;
-  double rate, usable_room;
+  double rate;
+  wick_eu_tactic tactic;
   paths *to;        /* by the layer that comes next */
   int64_t *to_come; /* likewise: the bytes of constants that are yet to be read */
 } planner;
@@ -38,7 +39,7 @@ typedef struct planner {
 /* Adds the group's time, with that much room for constants. */
 static void pass_time(const planner *p, path *next, wick_eu_group *group, double room) {
   const wick_eu_layer *layer = &p->layout->net->layers.items[group->first];
-  double bytes = (double)group->constant_bytes, credit = fmin(next->credit, p->usable_room * room);
+  double bytes = (double)group->constant_bytes, credit = fmin(next->credit, p->tactic.usable_room * room);
   double ahead = fmin(credit, bytes), fetching = (bytes - ahead) * p->rate, cycles = group->cycles;
   /* A lone layer can go through its channels in slices, and fetch each during the one before. */
   int depth = layer->views[WICK_EU_OFM].shape.depth;
@@ -63,7 +64,7 @@ static void pass_time(const planner *p, path *next, wick_eu_group *group, double
   next->stage.held_bytes = next->stage.fetches ? (int64_t)fmin(held, room) : 0;
   next->cycles += cycles;
   credit += fmax(cycles - fetching, 0) / p->rate - ahead;
-  next->credit = fmin(fmin(credit, p->usable_room * fmax(room - slice, 0)), (double)p->to_come[group->end]);
+  next->credit = fmin(fmin(credit, p->tactic.usable_room * fmax(room - slice, 0)), (double)p->to_come[group->end]);
 }
 
 /* ---- Paths ---- */
@@ -122,7 +123,7 @@ static void extend(const planner *p, const path *before, wick_eu_group *group, b
   next.peak = WICK_MAX(next.peak, bytes + drift);
   next.before = before;
   next.stage = (wick_eu_stage){group, trails};
-  pass_time(p, &next, group, (double)(p->capacity - bytes));
+  pass_time(p, &next, group, p->tactic.optimism * (double)(p->capacity - bytes));
   offer(p, &p->to[group->end], &next);
 }
 
@@ -157,7 +158,7 @@ bool wick_eu_plan(wick_eu_schedule *s, int64_t capacity) {
   size_t layers = layout->net->layers.count;
   find_groups(layout, capacity);
   wick_context *scratch = wick_context_child(s->ctx);
-  planner p = {layout, capacity, layout->machine->fetch_rate, s->tactic.usable_room, WICK_NEW(scratch, paths, layers + 1),
+  planner p = {layout, capacity, layout->machine->fetch_rate, s->tactic, WICK_NEW(scratch, paths, layers + 1),
                WICK_NEW(scratch, int64_t, layers + 1)};
   for (size_t i = layers; i--;)
     p.to_come[i] = p.to_come[i + 1] + layout->groups[i].items->constant_bytes;

@@ -131,6 +131,7 @@ typedef struct wick_eu_tactic {
   double usable_room; /* the share of free SRAM that a plan counts on for fetching ahead */
   bool reserves;      /* room for each stage's own constants, among the buffers */
   double slice_size;  /* relative to the usual */
+  double optimism;    /* how much more room than there is a stage counts on */
 } wick_eu_tactic;
 
 typedef struct wick_eu_schedule {

@@ -63,7 +63,7 @@ static const wick_tosa_operator *choose_accumulators(wick_eu_selector *s, wick_e
   const wick_tosa_operator *rescale = wick_eu_next_rescale(s, op->output, true);
   if (op->output->dtype != WICK_TOSA_INT48 || !rescale)
     return rescale;
-  if (!has_small_sums(op, f)) {
+  if (s->net->is_conservative || !has_small_sums(op, f)) {
     layer->accumulator_bits = 40;
     return rescale;
   }

@@ -53,7 +53,7 @@ static wick_eu_window as_images(wick_eu_selector *s, wick_eu_array *x, wick_eu_a
   int64_t inner = wick_elements_between(shape, axis + 1, shape.rank);
   *x = wick_eu_reshaped(s, *x, WICK_SHAPE(1, outer, length, inner));
   *result = wick_eu_reshaped(s, *result, WICK_SHAPE(1, outer, 1, inner));
-  bool is_upright = length <= tallest && outer > 1 && inner > 1;
+  bool is_upright = length <= tallest && outer > 1 && inner > 1 && !s->net->is_conservative;
   w.kernel[!is_upright] = length;
   if (is_upright) {
     *x = wick_eu_permuted(*x, WICK_SHAPE(0, 2, 1, 3));
@@ -116,8 +116,9 @@ void wick_eu_select_sum(wick_eu_selector *s, const wick_tosa_operator *op) {
   int axis = op->attributes.axis;
   int64_t length = shape.dims[axis], inner = wick_elements_between(shape, axis + 1, shape.rank);
   wick_eu_widening term = wick_eu_widening_of(input);
-  bool is_narrow = term.source && wick_eu_is_unit(term.scale);
   bool by_channels = inner == 1 && length <= WICK_NPU_AXIS;
+  bool is_narrow = term.source && wick_eu_is_unit(term.scale) &&
+                   !(by_channels && term.zero_point && s->net->is_conservative);
   bool by_window = is_narrow && length <= MOST_TAPS && length * inner <= MOST_ONES;
   wick_eu_array x = is_narrow && (by_channels || by_window) ? wick_eu_source_of(s, term, shape)
                                                             : wick_eu_operand(s, input);

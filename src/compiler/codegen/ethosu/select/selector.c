@@ -139,8 +139,20 @@ wick_eu_array wick_eu_reshaped(wick_eu_selector *s, wick_eu_array x, wick_shape 
   return x;
 }
 
+static bool is_permuted(const wick_eu_array *x) {
+  int64_t inner = 0;
+  for (int axis = x->shape.rank; axis--;) {
+    if (x->shape.dims[axis] > 1 && x->strides.dims[axis] < inner)
+      return true;
+    inner = x->shape.dims[axis] > 1 ? x->strides.dims[axis] : inner;
+  }
+  return false;
+}
+
 wick_eu_array wick_eu_with_channels(wick_eu_selector *s, wick_eu_array x) {
-  return wick_eu_is_contiguous(&x, x.shape.rank - 1) ? x : dense_copy(s, x);
+  bool is_ready = wick_eu_is_contiguous(&x, x.shape.rank - 1) &&
+                  !(s->net->is_conservative && is_permuted(&x));
+  return is_ready ? x : dense_copy(s, x);
 }
 
 /* ---- The graph ---- */

@@ -15,7 +15,7 @@ typedef struct sweep {
   wick_eu_layer layer;
   const wick_eu_array *arrays[WICK_EU_VIEWS];
   int count;
-  axis axes[WICK_MAX_RANK + WICK_NPU_AXES]; /* besides the depth, outermost first */
+  axis axes[WICK_MAX_RANK + WICK_NPU_AXES + 1]; /* besides the depth, outermost first */
   axis depth;
   bool keeps_depths; /* of the arrays, which may differ */
 } sweep;
@@ -158,8 +158,24 @@ static void gather_axes(sweep *s, int rank) {
       insert(s, s->count, axis_of(s, i));
 }
 
+/* Whether an input's rows are closer than its pixels. */
+static bool reads_across(const sweep *s) {
+  const axis *row = &s->axes[s->count - 2], *pixel = row + 1;
+  for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++)
+    if (row->strides[i] > 0 && row->strides[i] < pixel->strides[i])
+      return true;
+  return false;
+}
+
 static void finish(sweep *s) {
   choose_plane(s);
+  if (s->net->is_conservative && reads_across(s))
+    {
+    axis row = take(s, s->count - 2);
+    insert(s, s->count, row);
+  }
+  if (s->net->is_conservative && reads_across(s))
+    insert(s, s->count - 1, UNIT);
   insert(s, s->count, s->depth);
   add_layers(s, 0, (int64_t[WICK_EU_VIEWS]){0});
 }

@@ -27,6 +27,8 @@ static void turn_rows(wick_eu_selector *s, wick_eu_array from, wick_eu_array to,
   wick_eu_set_filter(s->net, &layer, (wick_eu_filter){identity, WICK_I8, 0, count, count, 1, 1},
                      scales);
   layer.window.height = count;
+  if (s->net->is_conservative && from.type == WICK_I16)
+    layer.accumulator_bits = 40;
   layer.views[WICK_EU_IFM] = wick_eu_view_of(&from, rows, columns, -1);
   layer.views[WICK_EU_OFM] = wick_eu_view_of(&to, -1, columns, rows);
   WICK_PUSH(s->ctx, &s->net->layers, layer);

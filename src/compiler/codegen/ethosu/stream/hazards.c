@@ -106,10 +106,12 @@ static bool same_strides(const wick_npu_map *a, const wick_npu_map *b) {
          wick_dtype_size(a->type) == wick_dtype_size(b->type);
 }
 
-static bool clip(wick_npu_box *box, const wick_npu_map *map) {
+static bool clip(wick_npu_box *box, int margin, const wick_npu_map *map) {
   bool is_empty = false;
   for (int axis = 0; axis < WICK_NPU_AXES; axis++) {
-    box->end[axis] = WICK_MIN(box->end[axis], wick_npu_length(wick_npu_shape_of(map), axis));
+    is_empty |= box->start[axis] >= box->end[axis];
+    box->end[axis] =
+        WICK_MIN(box->end[axis] + margin, wick_npu_length(wick_npu_shape_of(map), axis));
     is_empty |= box->start[axis] >= box->end[axis];
   }
   return !is_empty;
@@ -121,9 +123,10 @@ static wick_npu_span hull_of_row(const wick_npu_map *map, wick_npu_box box, int 
   return hull_of(map, box);
 }
 
-/* By coordinates if the maps are the same, and otherwise by the bytes that each row spans. */
-static bool boxes_meet(const wick_npu_map *a, wick_npu_box x, const wick_npu_map *b,
-                       wick_npu_box y) {
+/* By coordinates if the maps are the same, and otherwise by the bytes that each row spans. For
+ * those, Vela's API takes each box to end a `margin` of 1 later. */
+static bool boxes_meet(const wick_npu_map *a, wick_npu_box x, const wick_npu_map *b, wick_npu_box y,
+                       int margin) {
   if (wick_npu_same_shape(wick_npu_shape_of(a), wick_npu_shape_of(b)) &&
       !memcmp(a->tiles, b->tiles, sizeof a->tiles)) {
     bool meet = true;
@@ -131,7 +134,7 @@ static bool boxes_meet(const wick_npu_map *a, wick_npu_box x, const wick_npu_map
       meet &= x.start[axis] < y.end[axis] && y.start[axis] < x.end[axis];
     return meet;
   }
-  if (!clip(&x, a) || !clip(&y, b))
+  if (!clip(&x, margin, a) || !clip(&y, margin, b))
     return false;
   for (int i = x.start[H]; i < x.end[H]; i++) {
     wick_npu_span row = hull_of_row(a, x, i);
@@ -202,24 +205,36 @@ static int dependency_on(const wick_npu_operation *previous, const wick_npu_oper
       wick_npu_box written;
       tile_with(previous->shape, previous->block, blocks - 1 - late, &written);
       for (size_t i = 0; i < WICK_COUNT(reads); i++)
-        if (boxes_meet(input, reads[i], ofm, written))
+        if (boxes_meet(input, reads[i], ofm, written, i == 0))
           most = job + late;
     }
   }
   return most;
 }
 
-int wick_eu_block_dependency(const wick_npu_operation *previous, const wick_npu_operation *op) {
-  if (op->overwrites_tables && previous->activation.table_kind)
+/* Vela's compiler goes by whole tensors, and allows no overlap after a reversal, or where a result
+ * and an input share bytes but are not laid out alike. */
+int wick_eu_block_dependency(const wick_eu_placed_operation *previous,
+                             const wick_eu_placed_operation *next) {
+  const wick_npu_operation *op = &next->op;
+  const wick_npu_map *ofm = &previous->op.ofm;
+  if ((op->overwrites_tables && previous->op.activation.table_kind) || ofm->row < 0 ||
+      ofm->pixel < 0)
     return 0;
-  bool reads_first = maps_overlap(&op->ifm, &previous->ofm);
-  bool reads_second = maps_overlap(&op->ifm2, &previous->ofm);
-  if (!reads_first && !reads_second)
-    return MOST_DEPENDENCY;
-  const wick_npu_map *input = reads_first ? &op->ifm : &op->ifm2;
-  bool is_broadcast = wick_npu_kind_of(op) == WICK_NPU_ELEMENTWISE &&
-                      !wick_npu_same_shape(wick_npu_shape_of(input), op->shape);
-  if ((reads_first && reads_second) || is_broadcast || !same_strides(input, &previous->ofm))
+  if (maps_overlap(&op->ifm, ofm) && maps_overlap(&op->ifm2, ofm))
     return 0;
-  return dependency_on(previous, op, input);
+  int most = MOST_DEPENDENCY;
+  wick_npu_span written = previous->buffers[WICK_EU_OFM];
+  for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++) {
+    if (!overlap(next->buffers[i], written))
+      continue;
+    const wick_npu_map *input = i == WICK_EU_IFM2 && op->ifm2.depth ? &op->ifm2 : &op->ifm;
+    bool is_broadcast = wick_npu_kind_of(op) == WICK_NPU_ELEMENTWISE &&
+                        !wick_npu_same_shape(wick_npu_shape_of(input), op->shape);
+    if (next->buffers[i].offset != written.offset || is_broadcast || !same_strides(input, ofm))
+      return 0;
+    int own = dependency_on(&previous->op, op, input);
+    most = WICK_MIN(most, own);
+  }
+  return most;
 }

@@ -3,6 +3,7 @@
 #ifndef WICK_CODEGEN_ETHOSU_STREAM_HAZARDS_H
 #define WICK_CODEGEN_ETHOSU_STREAM_HAZARDS_H
 
+#include "compiler/codegen/ethosu/network.h"
 #include "ethosu/operation.h"
 
 enum { WICK_EU_QUEUE = 2, WICK_EU_MOST_SPANS = 12 };
@@ -26,7 +27,14 @@ wick_eu_footprint wick_eu_footprint_of(const wick_npu_model *model, const wick_n
 int wick_eu_wait_for(wick_eu_queue *queue, const wick_eu_footprint *next);
 void wick_eu_enqueue(wick_eu_queue *queue, const wick_eu_footprint *next, int capacity);
 
+/* With the whole of each buffer that it reads or writes a part of. */
+typedef struct wick_eu_placed_operation {
+  wick_npu_operation op;
+  wick_npu_span buffers[WICK_EU_VIEWS];
+} wick_eu_placed_operation;
+
 /* BLOCKDEP, for an operation that follows `previous`. */
-int wick_eu_block_dependency(const wick_npu_operation *previous, const wick_npu_operation *op);
+int wick_eu_block_dependency(const wick_eu_placed_operation *previous,
+                             const wick_eu_placed_operation *next);
 
 #endif

@@ -74,7 +74,10 @@ static void set_ifm(wick_eu_writer *w, const wick_npu_map *map, int further_prec
 static void set_output(wick_eu_writer *w, const wick_npu_operation *op, bool has_global_scale) {
   enum { FIRST_TABLE = 16 };
   const wick_npu_activation *a = &op->activation;
-  set_map(w, &wick_npu_ofm, &op->ofm, has_global_scale << 8 | rounding_bits(op->scale.rounding));
+  bool rounds = has_global_scale || op->function == WICK_NPU_SHR ||
+                wick_npu_kind_of(op) != WICK_NPU_ELEMENTWISE;
+  set_map(w, &wick_npu_ofm, &op->ofm,
+          has_global_scale << 8 | (rounds ? rounding_bits(op->scale.rounding) : 0));
   set_shape(w, NPU_OFM_WIDTH_M1, op->shape);
   set(w, NPU_ACTIVATION, a->table_kind ? FIRST_TABLE + (int)a->table_span.offset / TABLE_SLOT : 0);
   set(w, NPU_ACTIVATION_MIN, WICK_MAX(a->min, INT16_MIN));
@@ -189,7 +192,8 @@ static void put_start(wick_eu_writer *w, wick_npu_function function) {
     put(w, function == WICK_NPU_CONV ? NPU_CONV : NPU_DEPTHWISE, 0);
 }
 
-uint32_t wick_eu_write_operation(wick_eu_writer *w, const wick_npu_operation *op) {
+uint32_t wick_eu_write_operation(wick_eu_writer *w, const wick_eu_placed_operation *placed) {
+  const wick_npu_operation *op = &placed->op;
   wick_npu_kind kind = wick_npu_kind_of(op);
   if (kind == WICK_NPU_ELEMENTWISE) {
     set_elementwise(w, op);
@@ -204,8 +208,8 @@ uint32_t wick_eu_write_operation(wick_eu_writer *w, const wick_npu_operation *op
   set(w, NPU_AB_START, op->shram.accumulator_start);
   set(w, NPU_ACC_FORMAT,
       kind == WICK_NPU_ELEMENTWISE ? op->ifm.type == WICK_I16 : op->accumulators.bits == 40);
-  set(w, NPU_BLOCKDEP, w->previous.shape.depth ? wick_eu_block_dependency(&w->previous, op) : 0);
-  w->previous = *op;
+  set(w, NPU_BLOCKDEP, w->previous.op.shape.depth ? wick_eu_block_dependency(&w->previous, placed) : 0);
+  w->previous = *placed;
 
   wick_eu_footprint footprint = wick_eu_footprint_of(w->model, op);
   wait_for(w, NPU_DMA_WAIT, &footprint);
