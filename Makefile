@@ -9,7 +9,7 @@ FUZZ ?= 600
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build ready wheel windows macos windows-wheel macos-wheel wine demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy language scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
+.PHONY: build ready wheel windows macos windows-wheel macos-wheel wine demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy language codegen scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
 
 # Installs nothing, unlike the targets below it.
 build:
@@ -72,7 +72,7 @@ fuzz: ready
 sweep: ready
 	@scripts/setup oracles
 	$(ORACLES) -m pytest -n $(JOBS) --thorough --seeds $(SEEDS) \
-	  $(patsubst %,tests/conformance/test_%.py,random_graphs limits operators models networks onnx)
+	  $(patsubst %,tests/conformance/test_%.py,random_graphs limits operators models networks onnx codegen codegen_registers)
 
 operator-table: ready
 	@scripts/setup oracles
@@ -98,6 +98,10 @@ accuracy: ready
 language: ready
 	@scripts/setup language
 	PYTHONPATH=python:tests/conformance $(ORACLES) bench/language.py $(OPTIONS)
+
+codegen: ready
+	@scripts/setup oracles
+	PYTHONPATH=tests/conformance $(ORACLES) bench/codegen.py $(OPTIONS)
 
 scaling: ready
 	@scripts/setup oracles

@@ -102,10 +102,11 @@ def memory_table() -> str:
             measure(model, SMALL_TARGET, *options, "--vela-flag=--optimise=Size"),
             measure(model, SMALL_TARGET, *options, *OWN, "--sram-budget", budget),
             measure(model, SMALL_TARGET, *options, *OWN, "--sram-budget", AMPLE),
+            measure(model, SMALL_TARGET, *options, *OWN, "--sram-budget", AMPLE, "--conservative"),
         ]
         rows.append([name, *map(str, results[:2]), budget, *map(str, results[2:])])
     headings = ["Model", "Vela", "Vela, for size", "Budget", "Wick, within it", "Wick's fastest"]
-    return str(markdown_table(headings, rows))
+    return str(markdown_table([*headings, "With `--conservative`"], rows))
 
 
 def tflite_table() -> str:
@@ -144,8 +145,8 @@ def time_line() -> str:
         )
         ours = processor_seconds(lambda: generate(tosa, Setup(SMALL_TARGET, "Shared_Sram")))
     return (
-        f"From mobilenet_v2's TOSA, Wick takes {ours:.2f} s of processor time to choose and write a "
-        f"schedule, and one run of Vela takes {theirs:.2f} s."
+        f"From mobilenet_v2's TOSA, Wick takes {ours:.2f} s of processor time to choose and write "
+        f"a schedule, and one run of Vela takes {theirs:.2f} s."
     )
 
 

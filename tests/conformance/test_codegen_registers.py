@@ -5,7 +5,6 @@ import subprocess
 
 import numpy as np
 import pytest
-from ethosu import mlw_codec
 from ethosu.vela import api
 from harness.paths import ROOT, WICK, shared
 from npu import chains, constructs, registers, tflite
@@ -14,6 +13,8 @@ from npu.graph import Graph
 from npu.own import OWN_SETUPS, generate
 from npu.random_tosa import Generator
 from npu.vela import SIZES, Setup, compile_with_vela, guard
+
+from ethosu import mlw_codec
 
 PAGE = ROOT / "docs/internals/codegen.md"
 OWN_SIZES = [size for size in SIZES if "u85" not in size]

@@ -268,8 +268,6 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 #define WICK_COST_OF_TRAFFIC 0.05
 /* The share of its start-up time that an operation with several rows of blocks cannot hide. */
 #define WICK_EXPOSED_LATENCY 0.3
-/* The traversal that Vela would not take must be faster by this factor. */
-#define WICK_GAIN_FOR_NOVEL_TRAVERSAL 1.03
 /* Each operation has some ten words to fetch, which the timing model takes to be free. */
 #define WICK_COMMAND_CYCLES 20
 /* How many other blocks of each layer the timing model itself tries, by effort. */
@@ -298,8 +296,11 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 #define WICK_LARGEST_SLICE 0.66
 /* Ways to allow for fragments of free SRAM: see wick_eu_tactic. Each of them is the best for some
  * network and amount of SRAM. */
-#define WICK_TACTICS \
-  {0.7, false, 1, 1}, {1, false, 1, 1}, {1, false, 2, 1}, {0.4, false, 0.5, 1}, {0.4, true, 1, 1}, {1, true, 1, 1}, {0.7, false, 1, 1.3}, {0.7, false, 1, 2}, {0.7, false, 1, 0.7}
+#define WICK_TACTICS                                                                               \
+  {0.7, false, 1, 1}, {1, false, 1, 1}, {1, false, 2, 1}, {0.4, false, 0.5, 1}, {0.4, true, 1, 1}, \
+      {1, true, 1, 1}, {0.7, false, 1, 1.3}, {0.7, false, 1, 2}, {                                 \
+    0.7, false, 1, 0.7                                                                             \
+  }
 /* The timing model decides among estimates within this factor, for so many bytes of constants. */
 #define WICK_CLOSE_ESTIMATES 1.06
 #define WICK_MOST_RETIMED_BYTES (1536 << 10)
@@ -315,7 +316,8 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 #define WICK_SMALL_SRAM (128 << 10)
 #define WICK_CUSTOMARY_OVER_LEAST 2.25
 /* Schedules are compared by cycles * SRAM^price. So half of the customary amount is worth 3% of the
- * time, and twice that amount has to save 30%. Within a budget, only SRAM that gains nothing goes. */
+ * time, and twice that amount has to save 30%. Within a budget, only SRAM that gains nothing goes.
+ */
 #define WICK_PRICE_OF_SRAM 0.04
 #define WICK_PRICE_OF_EXTRA_SRAM 0.5
 #define WICK_PRICE_OF_BUDGETED_SRAM 0.003

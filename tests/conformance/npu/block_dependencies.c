@@ -1,6 +1,6 @@
-/* block-dependencies BINARY.npz: prints, for each operation of a U55's or U65's stream but the first,
- * the BLOCKDEP that it has and the one that Wick's own code generator would give it. Each must
- * cover whole tensors. */
+/* block-dependencies BINARY.npz: prints, for each operation of a U55's or U65's stream but the
+ * first, the BLOCKDEP that it has and the one that Wick's own code generator would give it. Each
+ * must cover whole tensors. */
 #include <stdio.h>
 
 #include "compiler/codegen/ethosu/stream/hazards.h"

@@ -9,7 +9,10 @@ def layer(g, x, outputs, kernel=1, stride=1, depthwise=False):
     if depthwise:
         y, terms = g.depthwise(x, g.weights((kernel, kernel, depth, 1)), **options), kernel**2
     else:
-        y, terms = g.conv(x, g.weights((outputs, kernel, kernel, depth)), **options), kernel**2 * depth
+        y, terms = (
+            g.conv(x, g.weights((outputs, kernel, kernel, depth)), **options),
+            kernel**2 * depth,
+        )
     return g.rescale(y, x.bits, 1 / 80 / terms**0.5, (0, zero_point(x.bits, -3)))
 
 

@@ -31,7 +31,9 @@ def is_usual_traversal(op):
     taps, depth = op.kernel.height * op.kernel.width, op.shape("IFM").depth
     step = 4 // op.type("IFM").size_in_bytes()
     by_taps = round_up(depth, 8) * round_up(taps, step)
-    return op.bits("KERNEL_STRIDE", 2) == (depth <= 8 or by_taps <= round_up(depth, 8 * step) * taps)
+    return op.bits("KERNEL_STRIDE", 2) == (
+        depth <= 8 or by_taps <= round_up(depth, 8 * step) * taps
+    )
 
 
 def window_traits(op):

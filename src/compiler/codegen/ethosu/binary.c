@@ -77,7 +77,7 @@ static wick_npu_operation operation_of(const builder *b, const wick_eu_command *
     int kind = command->parcels[WICK_EU_SCALES] ? WICK_EU_SCALES : WICK_EU_WEIGHTS;
     op.weights = streams_of(b, command, WICK_EU_WEIGHTS, false);
     op.scales = streams_of(b, command, kind, true);
-    op.part_kernel_first = command->limits.part_kernel_first;
+    op.part_kernel_first = command->part_kernel_first;
   }
   if (command->parcels[WICK_EU_TABLE])
     op.activation.table_span = (wick_npu_span){WICK_NPU_TABLES, command->table_offset,
@@ -168,8 +168,9 @@ static const int64_t *time_layers(wick_context *ctx, const builder *b, wick_byte
   return cycles;
 }
 
-/* Estimates do not see how an operation's last blocks meet the first of the next. So the timing model
- * tries those of one rank for every other layer at once, and judges each with the layer after it. */
+/* Estimates do not see how an operation's last blocks meet the first of the next. So the timing
+ * model tries those of one rank for every other layer at once, and judges each with the layer after
+ * it. */
 static void try_rank(builder *b, const wick_eu_blocks **ranked, int rank, size_t parity,
                      const int64_t **cycles, wick_bytes constants) {
   const wick_eu_command *commands = b->s->commands.items;
@@ -221,7 +222,8 @@ static void tell_stage(const builder *b, const wick_eu_stage *stage, const wick_
     cycles += cost->operations.items[layer].cycles;
   wick_tell(b->s->ctx, WICK_DETAIL,
             "layers %d to %d make %dx%dx%d%s, %d rows at a time in blocks of %dx%dx%d: %d "
-            "operations, %" PRId64 " bytes, %" PRId64 " of constants, %" PRId64 " cycles (%.0f planned)",
+            "operations, %" PRId64 " bytes, %" PRId64 " of constants, %" PRId64
+            " cycles (%.0f planned)",
             group->first, group->end - 1, shape.height, shape.width, shape.depth,
             stage->trails ? " over their input" : "", group->stripe, block.height, block.width,
             block.depth, stage->end_command - stage->first_command, wick_eu_stage_bytes(stage),

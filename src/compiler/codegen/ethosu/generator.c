@@ -13,7 +13,7 @@ typedef struct generator {
   wick_generator base;
   wick_npu_board board;
   wick_eu_machine *machine;
-  bool draws_curve;
+  bool is_conservative, draws_curve;
 } generator;
 
 typedef struct partition {
@@ -53,7 +53,7 @@ static void select_layers(void *argument) {
   partition *p = argument;
   wick_eu_machine *m = p->self->machine;
   p->net = WICK_NEW(p->ctx, wick_eu_network, 1);
-  *p->net = (wick_eu_network){p->ctx, m->model, m->is_conservative, .constants = {p->ctx}};
+  *p->net = (wick_eu_network){p->ctx, m->model, p->self->is_conservative, .constants = {p->ctx}};
   wick_eu_select(p->net, p->tosa);
   p->search = wick_eu_start_search(p->ctx, m, p->net);
 }
@@ -138,7 +138,8 @@ static int64_t customary_bytes(const job *j) {
 static double score_of(wick_curve_point point, double price, int64_t customary) {
   double bytes = (double)point.sram_bytes + WICK_LEAST_SEARCHED_SRAM;
   return (double)point.cycles * pow(bytes, price) *
-         pow(fmax(bytes / ((double)customary + WICK_LEAST_SEARCHED_SRAM), 1), WICK_PRICE_OF_EXTRA_SRAM);
+         pow(fmax(bytes / ((double)customary + WICK_LEAST_SEARCHED_SRAM), 1),
+             WICK_PRICE_OF_EXTRA_SRAM);
 }
 
 static int64_t scaled_by(int64_t capacity, double ratio) {
@@ -158,9 +159,11 @@ static int64_t choose_capacity(const job *j, int64_t limit, bool is_budget) {
     wick_curve_point point = first;
     int64_t capacity = way ? start : WICK_MAX(start, first.sram_bytes);
     for (int losers = 0; losers < WICK_MOST_LOSING_SCHEDULES;) {
-      if (way ? point.sram_bytes > capacity || point.sram_bytes < WICK_LEAST_SEARCHED_SRAM : capacity >= limit)
+      if (way ? point.sram_bytes > capacity || point.sram_bytes < WICK_LEAST_SEARCHED_SRAM
+              : capacity >= limit)
         break;
-      capacity = way ? scaled_by(point.sram_bytes, 1 / ratio) : WICK_MIN(scaled_by(capacity, ratio), limit);
+      capacity = way ? scaled_by(point.sram_bytes, 1 / ratio)
+                     : WICK_MIN(scaled_by(capacity, ratio), limit);
       point = try_capacity(j, capacity);
       double score = score_of(point, price, start);
       chosen = score < best ? capacity : chosen;
@@ -226,8 +229,9 @@ static wick_generator *open_generator(wick_context *ctx, const wick_codegen_sett
                   spec->target, spec->system_config, spec->memory_mode);
   generator *self = WICK_NEW(ctx, generator, 1);
   *self = (generator){{&wick_codegen_ethosu, *spec, flags}, wick_find_board(ctx, spec)};
-  self->machine = wick_eu_open_machine(ctx, wick_npu_model_named(spec->target), &self->board.system,
-                                       settings->is_conservative);
+  self->machine =
+      wick_eu_open_machine(ctx, wick_npu_model_named(spec->target), &self->board.system);
+  self->is_conservative = settings->is_conservative;
   self->draws_curve = settings->draws_curve;
   return &self->base;
 }

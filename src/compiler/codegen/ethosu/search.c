@@ -32,7 +32,8 @@ wick_eu_search *wick_eu_start_search(wick_context *ctx, wick_eu_machine *m, wick
   return search;
 }
 
-static wick_eu_schedule *new_schedule(wick_context *ctx, wick_eu_layout *layout, wick_eu_tactic tactic) {
+static wick_eu_schedule *new_schedule(wick_context *ctx, wick_eu_layout *layout,
+                                      wick_eu_tactic tactic) {
   wick_context *own = wick_context_child(ctx);
   return wick_duplicate(own, &(wick_eu_schedule){own, layout, tactic}, sizeof(wick_eu_schedule));
 }
@@ -102,8 +103,8 @@ static bool keep_faster(wick_eu_schedule **best, wick_eu_schedule *other) {
 }
 
 /* NULL if the buffers do not fit. */
-static wick_eu_schedule *try_schedule(wick_context *ctx, wick_eu_layout *layout, wick_eu_tactic tactic,
-                                      int64_t capacity) {
+static wick_eu_schedule *try_schedule(wick_context *ctx, wick_eu_layout *layout,
+                                      wick_eu_tactic tactic, int64_t capacity) {
   wick_eu_schedule *s = new_schedule(ctx, layout, tactic);
   if (plan_and_allocate(s, capacity)) {
     complete(s, capacity);
@@ -143,8 +144,8 @@ static wick_eu_schedule *try_tactics(wick_context *ctx, wick_eu_schedule *first,
   return best;
 }
 
-wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *search,
-                                        int64_t capacity, bool is_quick) {
+wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *search, int64_t capacity,
+                                        bool is_quick) {
   wick_eu_schedule *best = NULL;
   /* Each layout is smaller and slower than those before, so the first few that fit are enough. */
   for (size_t i = 0, losers = 0; i < search->layouts.count && losers < 2; i++) {

@@ -21,7 +21,7 @@ int64_t wick_eu_least_bytes(wick_eu_search *search);
 
 /* The smallest, if none is within the capacity. It has a child of `ctx` to itself. A quick search
  * takes a fraction of the time, and is good for comparing capacities. */
-wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *search,
-                                        int64_t capacity, bool is_quick);
+wick_eu_schedule *wick_eu_best_schedule(wick_context *ctx, wick_eu_search *search, int64_t capacity,
+                                        bool is_quick);
 
 #endif

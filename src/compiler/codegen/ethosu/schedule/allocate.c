@@ -79,7 +79,8 @@ static void fill_region(allocator *a, int region, int64_t capacity) {
   for (size_t i = 0; i < a->owners.count; i++) {
     const wick_buffer *block = &a->blocks.items[i];
     s->places[a->owners.items[i]].offset = (int64_t)block->offset;
-    s->region_bytes[region] = WICK_MAX(s->region_bytes[region], (int64_t)(block->offset + block->size));
+    s->region_bytes[region] =
+        WICK_MAX(s->region_bytes[region], (int64_t)(block->offset + block->size));
   }
 }
 

@@ -7,10 +7,10 @@
 #include "simulator/timing/units.h"
 
 wick_eu_machine *wick_eu_open_machine(wick_context *ctx, const wick_npu_model *model,
-                                      const wick_npu_system *system, bool is_conservative) {
+                                      const wick_npu_system *system) {
   enum { SAMPLE = 4096 };
   wick_eu_machine *m = WICK_NEW(ctx, wick_eu_machine, 1);
-  *m = (wick_eu_machine){model, system, .is_conservative = is_conservative, .choices = {ctx}};
+  *m = (wick_eu_machine){model, system, .choices = {ctx}};
   for (int memory = 0; memory < WICK_MEMORIES; memory++)
     m->buses[memory] = wick_bus_of(model, system, (wick_memory)memory);
   const wick_memory *places = system->places;
@@ -58,7 +58,7 @@ static wick_traffic row_traffic(const wick_bus *bus, const wick_npu_map *map, in
 
 /* ---- Estimates ---- */
 
-/* What holds for every block of one traversal. */
+/* What holds for every block of one operation. */
 typedef struct estimator {
   const wick_eu_machine *m;
   wick_npu_operation op;
@@ -104,12 +104,19 @@ static double multiplier_cycles(const estimator *e, int height, int width) {
          (rest ? wick_job_cycles(e->m->model, op, block, rest) : 0);
 }
 
-static void start_estimator(estimator *e, const wick_eu_machine *m, const wick_npu_operation *op,
-                            bool part_kernel_first) {
+/* The traversal that leaves fewer of the multipliers idle. Vela takes the same, and by the timing
+ * model the other one gains on no known network. */
+static bool goes_by_taps(const wick_npu_operation *op) {
+  int taps = op->window.height * op->window.width, step = 4 / wick_eu_size_of(op->ifm.type);
+  return op->ifm.depth <= 8 || wick_round_up(op->ifm.depth, 8) * wick_round_up(taps, step) <=
+                                   wick_round_up(op->ifm.depth, 8 * step) * taps;
+}
+
+static void start_estimator(estimator *e, const wick_eu_machine *m, const wick_npu_operation *op) {
   enum { PLACES = 64 };
   *e = (estimator){m, *op, wick_npu_kind_of(op) == WICK_NPU_ELEMENTWISE, op->micro_block.height,
                    op->micro_block.width};
-  e->op.part_kernel_first = part_kernel_first;
+  e->op.part_kernel_first = op->function == WICK_NPU_CONV && goes_by_taps(op);
   wick_eu_set_block(m->model, &e->op, op->micro_block);
   if (multiplier_cycles(e, 2, 4 * PLACES) > multiplier_cycles(e, 1, 4 * PLACES)) {
     e->place_width *= e->place_height; /* it has laid its micro-block along a single row */
@@ -213,7 +220,6 @@ static wick_eu_block estimate(const estimator *e, double bound) {
 typedef struct ranking {
   wick_eu_block *best;
   int count, capacity;
-  double handicap;
 } ranking;
 
 static double total_of(const wick_eu_block *b) {
@@ -223,7 +229,6 @@ static double total_of(const wick_eu_block *b) {
 static void consider(ranking *r, const estimator *e) {
   double bound = r->count < r->capacity ? INFINITY : total_of(&r->best[r->count - 1]);
   wick_eu_block b = estimate(e, bound);
-  b.cycles *= r->handicap;
   if (r->count == r->capacity && total_of(&b) >= bound)
     return;
   int at = r->count < r->capacity ? r->count++ : r->count - 1;
@@ -273,29 +278,6 @@ static void try_depths(ranking *r, estimator *e, wick_eu_block_limits limits) {
   }
 }
 
-/* Vela goes through the kernel first unless that would leave more of the multipliers idle. */
-static bool velas_traversal(const wick_npu_operation *op) {
-  int taps = op->window.height * op->window.width, step = 4 / wick_eu_size_of(op->ifm.type);
-  return op->ifm.depth <= 8 || wick_round_up(op->ifm.depth, 8) * wick_round_up(taps, step) <=
-                                   wick_round_up(op->ifm.depth, 8 * step) * taps;
-}
-
-static int search(const wick_eu_machine *m, const wick_npu_operation *op,
-                        wick_eu_block_limits limits, wick_eu_block *best, int count) {
-  ranking r = {best, 0, count, 1};
-  bool has_choice = op->function == WICK_NPU_CONV && !limits.has_traversal;
-  estimator usual, other;
-  start_estimator(&usual, m, op, has_choice ? velas_traversal(op) : limits.part_kernel_first);
-  try_depths(&r, &usual, limits);
-  if (has_choice && !m->is_conservative) {
-    start_estimator(&other, m, op, !usual.op.part_kernel_first);
-    r.handicap = WICK_GAIN_FOR_NOVEL_TRAVERSAL;
-    if (other.place_cycles <= usual.place_cycles)
-      try_depths(&r, &other, limits);
-  }
-  return r.count;
-}
-
 static int *describe_map(int *key, const wick_eu_machine *m, const wick_npu_map *map) {
   const int fields[] = {map->type,
                         map->height,
@@ -312,7 +294,7 @@ static int *describe_map(int *key, const wick_eu_machine *m, const wick_npu_map 
 
 const wick_eu_blocks *wick_eu_rank_blocks(wick_eu_machine *m, const wick_npu_operation *op,
                                           wick_eu_block_limits limits, int count) {
-  enum { FIELDS = 19, MAP_FIELDS = 7 };
+  enum { FIELDS = 18, MAP_FIELDS = 7 };
   const wick_kernel_window *w = &op->window;
   int request[FIELDS + 3 * MAP_FIELDS] = {
       op->function,
@@ -332,8 +314,7 @@ const wick_eu_blocks *wick_eu_rank_blocks(wick_eu_machine *m, const wick_npu_ope
       size_of_streams(&op->scales),
       op->scales.spans[0].region,
       limits.least_depth,
-      limits.most_depth,
-      limits.has_traversal + 2 * limits.part_kernel_first};
+      limits.most_depth};
   describe_map(describe_map(describe_map(request + FIELDS, m, &op->ifm), m, &op->ifm2), m,
                &op->ofm);
   wick_eu_key key = wick_eu_key_of(request, sizeof request, (uint64_t)count);
@@ -342,7 +323,11 @@ const wick_eu_blocks *wick_eu_rank_blocks(wick_eu_machine *m, const wick_npu_ope
     return blocks;
   blocks = WICK_NEW(m->choices.ctx, wick_eu_blocks, 1);
   blocks->items = WICK_NEW(m->choices.ctx, wick_eu_block, (size_t)count);
-  blocks->count = search(m, op, limits, blocks->items, count);
+  estimator e;
+  start_estimator(&e, m, op);
+  ranking r = {blocks->items, 0, count};
+  try_depths(&r, &e, limits);
+  blocks->count = r.count;
   if (!blocks->count)
     wick_fail(m->choices.ctx, WICK_INTERNAL, "no block fits the NPU's memory");
   wick_eu_remember(&m->choices, key, blocks);

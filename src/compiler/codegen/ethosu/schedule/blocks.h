@@ -13,7 +13,6 @@ typedef struct wick_eu_machine {
   const wick_npu_model *model;
   const wick_npu_system *system;
   wick_bus buses[WICK_MEMORIES];
-  bool is_conservative;
   int fast_region;   /* the one that lies in SRAM */
   bool can_prefetch; /* the constants are in a slower memory */
   double fetch_rate; /* a DMA's cycles for each byte of them */
@@ -22,11 +21,10 @@ typedef struct wick_eu_machine {
 } wick_eu_machine;
 
 wick_eu_machine *wick_eu_open_machine(wick_context *ctx, const wick_npu_model *model,
-                                      const wick_npu_system *system, bool is_conservative);
+                                      const wick_npu_system *system);
 
 typedef struct wick_eu_block_limits {
   int least_depth, most_depth; /* 0 for any */
-  bool has_traversal, part_kernel_first;
 } wick_eu_block_limits;
 
 typedef struct wick_eu_block {

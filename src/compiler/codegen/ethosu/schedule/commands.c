@@ -7,6 +7,7 @@
 typedef struct form {
   wick_eu_piece piece; /* its usual stripe */
   wick_eu_block_limits limits;
+  bool part_kernel_first;
   int slice; /* channels in each operation */
 } form;
 
@@ -23,7 +24,8 @@ static int channels_in_slice(const wick_eu_schedule *s, wick_eu_piece piece, int
   const wick_eu_machine *m = s->layout->machine;
   double bytes = (double)wick_eu_constant_bytes(m->model, piece);
   double wanted = WICK_MAX(bytes / WICK_SLICES, WICK_LEAST_SLICE_CYCLES / m->fetch_rate);
-  double share = s->tactic.slice_size * WICK_MIN(wanted, (double)room / WICK_SLICES_IN_FLIGHT) / bytes;
+  double share =
+      s->tactic.slice_size * WICK_MIN(wanted, (double)room / WICK_SLICES_IN_FLIGHT) / bytes;
   return share > WICK_LARGEST_SLICE ? piece.channels : (int)(share * piece.channels);
 }
 
@@ -46,12 +48,16 @@ static form form_of(const wick_eu_schedule *s, const wick_eu_stage *stage, int i
   if (m->can_prefetch && stage->fetches && stage->steps.count == 1 && !f.piece.is_filtered)
     f.slice = channels_in_slice(s, f.piece, room);
   if (f.slice < depth) {
-    double most = s->tactic.slice_size < 1 ? f.slice : (double)room / 2 / (double)wick_eu_constant_bytes(m->model, f.piece) * depth;
+    double most =
+        s->tactic.slice_size < 1
+            ? f.slice
+            : (double)room / 2 / (double)wick_eu_constant_bytes(m->model, f.piece) * depth;
     f.limits.most_depth = (int)WICK_MAX(WICK_MIN(most, depth), WICK_BRICK);
   }
   const wick_eu_block *block = wick_eu_price(m, f.piece, places, stage->fetches, f.limits);
   int unit = block->shape.depth;
-  f.limits = (wick_eu_block_limits){unit, unit, true, block->part_kernel_first};
+  f.limits = (wick_eu_block_limits){unit, unit};
+  f.part_kernel_first = block->part_kernel_first;
   if (f.slice < depth)
     f.slice = WICK_MAX(f.slice / unit, 1) * unit;
   return f;
@@ -62,7 +68,7 @@ static void find_parcels(wick_eu_network *net, wick_eu_command *command) {
   for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++)
     command->parcels[i] = layer->views[i].buffer ? layer->views[i].buffer->parcel : NULL;
   command->parcels[WICK_EU_TABLE] = layer->table;
-  if (!command->limits.has_traversal)
+  if (!layer->filter || (wick_eu_is_elementwise(layer) && !command->piece.is_filtered))
     return;
   wick_eu_parcel scales = {.channel_scales = layer->channel_scales,
                            .first_channel = command->piece.first_channel,
@@ -71,7 +77,7 @@ static void find_parcels(wick_eu_network *net, wick_eu_command *command) {
   weights.filter = layer->filter;
   weights.order = (wick_eu_weight_order){
       command->limits.most_depth, wick_eu_size_of(layer->views[WICK_EU_IFM].type),
-      layer->window.dilation_y, layer->window.dilation_x, command->limits.part_kernel_first};
+      layer->window.dilation_y, layer->window.dilation_x, command->part_kernel_first};
   if (layer->filter->has_other_scales && !command->piece.is_filtered) {
     weights.channel_scales = NULL;
     command->parcels[WICK_EU_SCALES] = wick_eu_coefficients(net, scales);
@@ -86,7 +92,8 @@ static void add_step(wick_eu_schedule *s, const form *f, wick_eu_rows rows) {
       wick_eu_command command = {{f->piece.layer, row, step, channel,
                                   WICK_MIN(f->slice, depth - channel), f->piece.is_filtered},
                                  row > rows.start || channel > 0,
-                                 f->limits};
+                                 f->limits,
+                                 f->part_kernel_first};
       find_parcels(s->layout->net, &command);
       WICK_PUSH(s->ctx, &s->commands, command);
     }

@@ -39,7 +39,8 @@ typedef struct planner {
 /* Adds the group's time, with that much room for constants. */
 static void pass_time(const planner *p, path *next, wick_eu_group *group, double room) {
   const wick_eu_layer *layer = &p->layout->net->layers.items[group->first];
-  double bytes = (double)group->constant_bytes, credit = fmin(next->credit, p->tactic.usable_room * room);
+  double bytes = (double)group->constant_bytes,
+         credit = fmin(next->credit, p->tactic.usable_room * room);
   double ahead = fmin(credit, bytes), fetching = (bytes - ahead) * p->rate, cycles = group->cycles;
   /* A lone layer can go through its channels in slices, and fetch each during the one before. */
   int depth = layer->views[WICK_EU_OFM].shape.depth;
@@ -64,7 +65,8 @@ static void pass_time(const planner *p, path *next, wick_eu_group *group, double
   next->stage.held_bytes = next->stage.fetches ? (int64_t)fmin(held, room) : 0;
   next->cycles += cycles;
   credit += fmax(cycles - fetching, 0) / p->rate - ahead;
-  next->credit = fmin(fmin(credit, p->tactic.usable_room * fmax(room - slice, 0)), (double)p->to_come[group->end]);
+  next->credit = fmin(fmin(credit, p->tactic.usable_room * fmax(room - slice, 0)),
+                      (double)p->to_come[group->end]);
 }
 
 /* ---- Paths ---- */
@@ -158,7 +160,11 @@ bool wick_eu_plan(wick_eu_schedule *s, int64_t capacity) {
   size_t layers = layout->net->layers.count;
   find_groups(layout, capacity);
   wick_context *scratch = wick_context_child(s->ctx);
-  planner p = {layout, capacity, layout->machine->fetch_rate, s->tactic, WICK_NEW(scratch, paths, layers + 1),
+  planner p = {layout,
+               capacity,
+               layout->machine->fetch_rate,
+               s->tactic,
+               WICK_NEW(scratch, paths, layers + 1),
                WICK_NEW(scratch, int64_t, layers + 1)};
   for (size_t i = layers; i--;)
     p.to_come[i] = p.to_come[i + 1] + layout->groups[i].items->constant_bytes;

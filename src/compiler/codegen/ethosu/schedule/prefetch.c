@@ -351,8 +351,9 @@ static bool reads_in_place(fetcher *f, int index) {
     bytes += command->parcels[kind] && command->copies[kind] < 0 ? command->parcels[kind]->size : 0;
   if (bytes && f->m->can_prefetch) {
     f->arrivals[index] = fmax(f->arrivals[index], f->source_free - f->m->fetch_latency);
-    f->source_free = fmax(f->source_free, end_of(f, index - 1)) +
-                     fmin((double)bytes * passes_of(f, index) * f->m->fetch_rate, cycles_of(f, index, false));
+    f->source_free =
+        fmax(f->source_free, end_of(f, index - 1)) +
+        fmin((double)bytes * passes_of(f, index) * f->m->fetch_rate, cycles_of(f, index, false));
   }
   return bytes;
 }

@@ -91,7 +91,7 @@ wick_eu_steps wick_eu_unroll(wick_context *ctx, const wick_eu_layout *layout,
 typedef struct wick_eu_stage {
   const wick_eu_group *group;
   bool trails, fetches; /* it overlays its follower; it is meant to have its constants in SRAM */
-  int64_t held_bytes; /* of those, at once */
+  int64_t held_bytes;   /* of those, at once */
   wick_eu_steps steps;
   int first_command, end_command;
 } wick_eu_stage;
@@ -112,6 +112,7 @@ typedef struct wick_eu_command {
   wick_eu_piece piece;
   bool follows_like; /* it is a further slice or row of a step, and waits for nothing */
   wick_eu_block_limits limits;
+  bool part_kernel_first;
   const wick_eu_parcel *parcels[WICK_EU_CONSTANTS];
   int64_t copies[WICK_EU_CONSTANTS]; /* where each lies in SRAM; -1 if it does not */
   uint32_t table_offset;             /* in the NPU's own memory */

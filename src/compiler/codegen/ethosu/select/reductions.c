@@ -38,8 +38,7 @@ static void fold(wick_eu_selector *s, wick_eu_layer last, wick_eu_array x, int a
 
 /* ---- By windows ---- */
 
-/* As images, with a window over the axis. The NPU works on two columns at once, so the window is
- * upright unless that is too tall, or the image's own axes say otherwise. */
+/* As images, with a window over the axis. */
 static wick_eu_window as_images(wick_eu_selector *s, wick_eu_array *x, wick_eu_array *result,
                                 int axis, int64_t tallest) {
   wick_shape shape = x->shape;
@@ -53,12 +52,7 @@ static wick_eu_window as_images(wick_eu_selector *s, wick_eu_array *x, wick_eu_a
   int64_t inner = wick_elements_between(shape, axis + 1, shape.rank);
   *x = wick_eu_reshaped(s, *x, WICK_SHAPE(1, outer, length, inner));
   *result = wick_eu_reshaped(s, *result, WICK_SHAPE(1, outer, 1, inner));
-  bool is_upright = length <= tallest && outer > 1 && inner > 1 && !s->net->is_conservative;
-  w.kernel[!is_upright] = length;
-  if (is_upright) {
-    *x = wick_eu_permuted(*x, WICK_SHAPE(0, 2, 1, 3));
-    *result = wick_eu_permuted(*result, WICK_SHAPE(0, 2, 1, 3));
-  }
+  w.kernel[1] = length;
   return w;
 }
 

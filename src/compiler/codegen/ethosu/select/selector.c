@@ -150,8 +150,7 @@ static bool is_permuted(const wick_eu_array *x) {
 }
 
 wick_eu_array wick_eu_with_channels(wick_eu_selector *s, wick_eu_array x) {
-  bool is_ready = wick_eu_is_contiguous(&x, x.shape.rank - 1) &&
-                  !(s->net->is_conservative && is_permuted(&x));
+  bool is_ready = wick_eu_is_contiguous(&x, x.shape.rank - 1) && !is_permuted(&x);
   return is_ready ? x : dense_copy(s, x);
 }
 

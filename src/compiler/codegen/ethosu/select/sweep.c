@@ -158,7 +158,7 @@ static void gather_axes(sweep *s, int rank) {
       insert(s, s->count, axis_of(s, i));
 }
 
-/* Whether an input's rows are closer than its pixels. */
+/* Whether an input's rows are closer than its pixels. Vela has only results so. */
 static bool reads_across(const sweep *s) {
   const axis *row = &s->axes[s->count - 2], *pixel = row + 1;
   for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++)
@@ -169,12 +169,11 @@ static bool reads_across(const sweep *s) {
 
 static void finish(sweep *s) {
   choose_plane(s);
-  if (s->net->is_conservative && reads_across(s))
-    {
+  if (reads_across(s)) {
     axis row = take(s, s->count - 2);
     insert(s, s->count, row);
   }
-  if (s->net->is_conservative && reads_across(s))
+  if (reads_across(s))
     insert(s, s->count - 1, UNIT);
   insert(s, s->count, s->depth);
   add_layers(s, 0, (int64_t[WICK_EU_VIEWS]){0});

@@ -208,7 +208,8 @@ uint32_t wick_eu_write_operation(wick_eu_writer *w, const wick_eu_placed_operati
   set(w, NPU_AB_START, op->shram.accumulator_start);
   set(w, NPU_ACC_FORMAT,
       kind == WICK_NPU_ELEMENTWISE ? op->ifm.type == WICK_I16 : op->accumulators.bits == 40);
-  set(w, NPU_BLOCKDEP, w->previous.op.shape.depth ? wick_eu_block_dependency(&w->previous, placed) : 0);
+  set(w, NPU_BLOCKDEP,
+      w->previous.op.shape.depth ? wick_eu_block_dependency(&w->previous, placed) : 0);
   w->previous = *placed;
 
   wick_eu_footprint footprint = wick_eu_footprint_of(w->model, op);
