@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from harness import checks
 from harness.cli import U55, U85, compile_model, wick
 from harness.metrics import sqnr
 from harness.model import Model, export
@@ -121,6 +122,20 @@ class Remembering(LanguageModel):
         x = self.encoder(self.embedding(ids))[0, -1:]
         self.cache.index_copy_(0, (ids[0, :1] % 8).long(), x)
         return self.head(x + self.cache.mean(0))
+
+
+def test_a_shared_table_gives_the_oracles_integers(tmp_path):
+    model = exported(LanguageModel(nn.LayerNorm, outlier=30), tmp_path, tokens())
+    checks.check_target(model, U85, tmp_path, decibels=30)
+
+
+def test_more_tokens_than_an_npus_axis_holds(tmp_path):
+    layers = nn.Embedding(70_001, 16), nn.LayerNorm(16), nn.Linear(16, 70_001)
+    layers[2].weight = layers[0].weight
+    model = exported(nn.Sequential(*layers), tmp_path, lambda: torch.randint(70_001, (1,)).int())
+    program = compile_model(model, U85, tmp_path, "--no-fallback")
+    assert program.path.stat().st_size < 1.8 * 70_001 * 16
+    assert reached(model, program) > 35
 
 
 def test_two_partitions_share_a_table(tmp_path):

@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "base/disjoint_sets.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
 #include "compiler/quantize/twins.h"
@@ -16,12 +17,6 @@ static bool absorbs(const wick_node *node) {
   return node->in_count > 0 && wick_gain_rule_of(node, 0) == WICK_GAIN_ABSORBED &&
          !(wick_needs_weights(node) && wick_dim(node->in[1], 1) > 1 &&
            wick_has_exact_weights(node));
-}
-
-static size_t find_root(size_t *parents, size_t id) {
-  while (parents[id] != id)
-    id = parents[id] = parents[parents[id]];
-  return id;
 }
 
 static bool may_stretch(const wick_node *node) {
@@ -38,10 +33,9 @@ static wick_gain_rule gain_rule(const wick_graph *graph, const wick_node *node, 
 }
 
 /* Joins the values that must share their factors. Returns, by id, those that can have none. */
-static bool *join_values(wick_context *ctx, const wick_graph *graph, size_t *parents) {
+static bool *join_values(wick_context *ctx, const wick_graph *graph, wick_sets sets) {
   bool *is_fixed = WICK_NEW(ctx, bool, graph->id_limit);
   WICK_EACH_NODE(node, graph) {
-    parents[node->id] = node->id;
     bool is_free = may_stretch(node);
     if (is_free && absorbs(node))
       continue;
@@ -53,28 +47,28 @@ static bool *join_values(wick_context *ctx, const wick_graph *graph, size_t *par
       is_fixed[x->id] |= !joins;
       is_fixed[node->id] |= !joins && rule != WICK_GAIN_INDEPENDENT;
       if (joins && !WICK_IS(x, constant))
-        parents[find_root(parents, x->id)] = find_root(parents, node->id);
+        wick_join_sets(sets, x->id, node->id);
     }
   }
   const wick_node **twins = wick_find_twins(ctx, graph);
   WICK_EACH_NODE(node, graph)
     if (twins[node->id]) {
-      parents[find_root(parents, node->id)] = find_root(parents, twins[node->id]->id);
-      parents[find_root(parents, node->in[0]->id)] = find_root(parents, twins[node->id]->in[0]->id);
+      wick_join_sets(sets, node->id, twins[node->id]->id);
+      wick_join_sets(sets, node->in[0]->id, twins[node->id]->in[0]->id);
     }
   return is_fixed;
 }
 
 wick_regions wick_find_regions(wick_context *ctx, const wick_graph *graph) {
   wick_context *scratch = wick_context_child(ctx);
-  size_t *parents = WICK_NEW(scratch, size_t, graph->id_limit);
+  wick_sets sets = wick_sets_new(scratch, graph->id_limit);
   size_t *numbers = WICK_NEW(scratch, size_t, graph->id_limit); /* of a root's region, from 1 */
-  bool *is_fixed = join_values(scratch, graph, parents);
+  bool *is_fixed = join_values(scratch, graph, sets);
   WICK_EACH_NODE(node, graph)
-    is_fixed[find_root(parents, node->id)] |= is_fixed[node->id];
+    is_fixed[wick_set_of(sets, node->id)] |= is_fixed[node->id];
   wick_regions regions = {0};
   WICK_EACH_NODE(node, graph) {
-    size_t root = find_root(parents, node->id);
+    size_t root = wick_set_of(sets, node->id);
     if (is_fixed[root])
       continue;
     if (!numbers[root]) {

@@ -172,7 +172,7 @@ static const char *why_idle(const wick_graph *graph, const wick_override *overri
   if ((asked->per_tensor || asked->weight_bits == 4) && !left.with_weights)
     return "the module has no weights on the NPU";
   if (asked->weight_bits == 4 && !left.as_asked)
-    return "its weights keep 8 bits, as they are depthwise or exact, or by a later override";
+    return "its weights keep 8 bits, as they are depthwise, exact or tied, or by a later override";
   return NULL;
 }
 

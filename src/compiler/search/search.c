@@ -31,7 +31,7 @@ typedef struct attempt {
   wick_recipe_head head;
   const wick_extremes *extremes;
   wick_candidate best;
-  bool widens_freely;
+  bool widens_freely; /* it is fitted as a transformer */
 } attempt;
 
 static bool needs_scales(const wick_graph *graph) {
@@ -123,12 +123,15 @@ static void split_samples(searcher *s, const bool *sets_range) {
   s->result.tests.parts = s->result.fitted.parts;
 }
 
+static bool may_change_weights(const searcher *s, const attempt *a) {
+  return s->settings->effort != WICK_EFFORT_FAST && !wick_has_given_scales(a->graph);
+}
+
 static void fit_attempt(const searcher *s, attempt *a) {
   wick_context *scratch = wick_context_child(s->ctx);
   wick_calibration found = {a->graph, s->tester.pool,
                             wick_workers_new(scratch, a->graph, s->tester.pool)};
-  if (s->settings->effort != WICK_EFFORT_FAST && !wick_has_given_scales(a->graph) &&
-      !a->widens_freely)
+  if (may_change_weights(s, a) && !a->widens_freely)
     found.regions = wick_find_regions(scratch, a->graph);
   found.extremes = a->extremes = wick_find_extremes(s->scratch, a->graph, found.workers, s->samples,
                                                     WICK_FITTED_SAMPLES, found.regions);
@@ -252,30 +255,35 @@ static void try_ffts(const searcher *s, attempt *a) {
 
 /* ---- Transformers ---- */
 
-/* One that is not fitted yet. With a8w8 or --min-sqnr, the user has said what 16 bits are worth. */
+/* With a8w8 or --min-sqnr, the user has said what 16 bits are worth. */
+static bool may_widen_freely(const wick_quant_settings *quant) {
+  bool asks_for_bytes =
+      quant->has_scheme && quant->scheme.activation_bits == 8 && quant->scheme.weight_bits == 8;
+  return !asks_for_bytes && quant->min_sqnr == 0;
+}
+
+/* The result is yet to be fitted. */
 static attempt as_transformer(const searcher *s, attempt a) {
-  const wick_quant_settings *quant = &s->settings->quant;
   wick_edits edits = copy_edits(s, a.head.edits);
   wick_find_outliers(s->ctx, s->method->simplified, s->result.fitted.samples, &edits);
   if (edits.count > a.head.edits.count)
     a = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
-  bool asks_for_bytes =
-      quant->has_scheme && quant->scheme.activation_bits == 8 && quant->scheme.weight_bits == 8;
-  a.widens_freely = !asks_for_bytes && quant->min_sqnr == 0;
+  a.widens_freely = may_widen_freely(&s->settings->quant);
   return a;
 }
 
-static bool may_edit(const searcher *s, const attempt *a) {
-  return s->settings->effort != WICK_EFFORT_FAST && !wick_has_given_scales(a->graph);
+/* Whether it is a transformer that is poor enough to get what it takes. */
+static bool needs_rescue(const searcher *s, const attempt *a) {
+  return a->best.accuracy.sqnr < WICK_FAIR_SQNR && may_change_weights(s, a) &&
+         may_widen_freely(&s->settings->quant) && !s->settings->has_sram_budget &&
+         wick_is_transformer(a->graph);
 }
 
-/* A transformer that the usual allowance leaves poor gets what it takes. */
+/* A large transformer is spared the search within the usual allowance, which would take long. */
 static void widen(const searcher *s, attempt *a) {
-  const wick_search_settings *settings = s->settings;
-  bool may_exceed = may_edit(s, a) && !settings->has_sram_budget && wick_is_transformer(a->graph);
-  if (!(may_exceed && wick_is_large(a->graph) && a->best.accuracy.sqnr < WICK_FAIR_SQNR))
-    wick_widen_by_default(s->ctx, &s->tester, &s->result.fitted, settings, &a->best);
-  if (may_exceed && a->best.accuracy.sqnr < WICK_FAIR_SQNR)
+  if (!s->settings->quant.has_scheme && !(needs_rescue(s, a) && wick_is_large(a->graph)))
+    wick_widen_by_default(s->ctx, &s->tester, &s->result.fitted, s->settings, &a->best);
+  if (needs_rescue(s, a))
     keep_if_better(s, a, as_transformer(s, *a));
 }
 
@@ -316,7 +324,7 @@ static wick_graph *calibrate_and_quantize(searcher *s, attempt a) {
   const wick_search_settings *settings = s->settings;
   wick_input_findings inputs = wick_check_inputs(s->scratch, a.graph, s->samples);
   split_samples(s, inputs.sets_range);
-  if (may_edit(s, &a) && wick_is_language_model(s->scratch, a.graph))
+  if (may_change_weights(s, &a) && wick_is_language_model(s->scratch, a.graph))
     a = as_transformer(s, a);
   fit_attempt(s, &a);
   wick_warn_of_nan(s->ctx, a.graph, a.extremes, s->samples);
@@ -324,7 +332,7 @@ static wick_graph *calibrate_and_quantize(searcher *s, attempt a) {
   try_ffts(s, &a);
   if (settings->quant.min_sqnr > 0)
     search_precisions(s, &a);
-  else if (!settings->quant.has_scheme && settings->effort != WICK_EFFORT_FAST && !a.widens_freely)
+  else if (settings->effort != WICK_EFFORT_FAST && !a.widens_freely)
     widen(s, &a);
   if (a.best.before_widening && wick_has_binaries(a.graph->target))
     s->result.widening = wick_price_of_widening(s->scratch, s->tester.backend, &a.best);
