@@ -52,6 +52,36 @@ def test_nms_gives_padded_results_and_a_count(limit, tmp_path):
         assert_close([rows.numpy()], [padded_rows[:count]], "the rows that count")
 
 
+def confident(boxes, scores):
+    boxes, scores = boxes[scores > 0.4], scores[scores > 0.4]
+    return boxes[ops.nms(boxes, scores, 0.2)[:8]]
+
+
+def greedy_ctc(boxes, _):
+    letters = boxes.argmax(1).unique_consecutive()
+    return letters[letters != 0]
+
+
+SELECTIONS = {
+    "threshold, then nms": confident,
+    "greedy CTC": greedy_ctc,
+    "nonzero": lambda boxes, _: (boxes > 30).nonzero(),
+    "where": lambda boxes, _: torch.stack(torch.where(boxes.view(2, -1, 4) > 30), 1),
+    "masked_select": lambda boxes, scores: boxes.masked_select(scores[:, None] > 0.5),
+    "none": lambda boxes, scores: boxes[scores > 2],
+    "from the end": lambda boxes, scores: boxes[scores > 0.4][torch.where(scores > 0.8)[0] * 0 - 1],
+    "unique": lambda _, scores: torch.stack(scores.unique(return_counts=True), 1),
+}
+
+
+@pytest.mark.parametrize("name", SELECTIONS)
+def test_selections_give_padded_results_and_a_count(name, tmp_path):
+    model, expected = detections(SELECTIONS[name], tmp_path)
+    program = compile_model(model, "cpu", tmp_path)
+    for rows, padded, (count,) in zip(expected, *program.run(model.input), strict=True):
+        np.testing.assert_array_equal(padded[:count], rows.numpy())
+
+
 @pytest.mark.parametrize(
     "step",
     (lambda rows: rows.sum(0), lambda rows: rows.flip(0), lambda rows: rows[-2:]),
@@ -63,10 +93,25 @@ def test_padding_is_never_taken_for_data(step, tmp_path):
     assert "a result whose length depends on the data" in process.stderr
 
 
-def test_roi_align(tmp_path):
+def test_deformable_convolution(tmp_path):
+    torch.manual_seed(0)
+    weight, bias = torch.randn(6, 2, 3, 2), torch.randn(6)
+
+    def deform(image, steering):
+        offset, mask = steering.split([24, 12], 1)
+        return ops.deform_conv2d(image, offset, weight, bias, (2, 1), (1, 0), (1, 2), mask)
+
+    calls = [(torch.randn(2, 4, 7, 6), torch.randn(2, 36, 4, 4)) for _ in range(16)]
+    model = export(Function(deform), calls[:4], tmp_path, calls, ("default",))["default"]
+    checks.check_cpu(model, tmp_path)
+    checks.check_target(model, U55, tmp_path)
+
+
+def test_pooling_regions(tmp_path):
     def regions(image, boxes):
         forms = (-1, False), (-1, True), (2, True)
-        return [ops.roi_align(image, boxes, (3, 2), 0.5, *form) for form in forms]
+        aligned = [ops.roi_align(image, boxes, (3, 2), 0.5, *form) for form in forms]
+        return [*aligned, ops.roi_pool(image, boxes, (3, 2), 0.5)]
 
     torch.manual_seed(0)
     calls = []

@@ -28,6 +28,14 @@ wick_node *wick_scale(wick_builder *b, wick_node *x, double factor) {
 }
 
 /* PyTorch has the same special cases. */
+wick_node *wick_plus(wick_builder *b, wick_node *x, double term) {
+  return wick_with_scalar(b, &wick_op_add, x, term);
+}
+
+wick_node *wick_is_nan(wick_builder *b, wick_node *x) {
+  return wick_binary(b, &wick_op_ne, x, x);
+}
+
 wick_node *wick_one_minus(wick_builder *b, wick_node *x) {
   return wick_sub(b, wick_scalar_like(b, x, 1), x);
 }
@@ -67,6 +75,13 @@ wick_node *wick_ramp(wick_builder *b, wick_dtype dtype, int64_t count, int64_t f
 
 wick_node *wick_position_map(wick_builder *b, wick_shape shape) {
   return wick_reshape(b, wick_ramp(b, WICK_I64, wick_elements(shape), 0, 1), shape);
+}
+
+wick_node *wick_identity_matrix(wick_builder *b, wick_dtype dtype, int64_t order) {
+  wick_tensor matrix = wick_tensor_new(b->ctx, dtype, WICK_SHAPE(order, order));
+  for (int64_t i = 0; i < order; i++)
+    wick_tensor_set(&matrix, i * (order + 1), 1);
+  return wick_constant(b, matrix);
 }
 
 wick_node *wick_lower_triangle(wick_builder *b, int64_t rows, int64_t columns, int64_t diagonal) {

@@ -17,6 +17,8 @@ int wick_widen(wick_builder *b);
 
 /* `x` times a number; `x` itself if that is 1. */
 wick_node *wick_scale(wick_builder *b, wick_node *x, double factor);
+wick_node *wick_plus(wick_builder *b, wick_node *x, double term);
+wick_node *wick_is_nan(wick_builder *b, wick_node *x);
 wick_node *wick_one_minus(wick_builder *b, wick_node *x);
 wick_node *wick_power(wick_builder *b, wick_node *x, double exponent);
 /* With the sign of the divisor. */
@@ -27,6 +29,7 @@ wick_node *wick_truth(wick_builder *b, wick_node *x);
 wick_node *wick_ramp(wick_builder *b, wick_dtype dtype, int64_t count, int64_t first, int64_t step);
 /* A constant whose elements count up from 0. */
 wick_node *wick_position_map(wick_builder *b, wick_shape shape);
+wick_node *wick_identity_matrix(wick_builder *b, wick_dtype dtype, int64_t order);
 /* A constant mask of the elements whose column is at most `diagonal` past their row. */
 wick_node *wick_lower_triangle(wick_builder *b, int64_t rows, int64_t columns, int64_t diagonal);
 /* torch.tril() or torch.triu() */

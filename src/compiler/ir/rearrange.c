@@ -78,6 +78,22 @@ wick_node *wick_unshuffle_pixels(wick_builder *b, wick_node *x, wick_shape image
                       is_block_major ? WICK_SHAPE(0, 3, 5, 1, 2, 4) : WICK_SHAPE(0, 1, 3, 5, 2, 4));
 }
 
+wick_node *wick_combinations(wick_builder *b, int64_t size, int64_t count, bool may_repeat) {
+  double ways = 1;
+  for (int64_t i = 0; i < count; i++)
+    ways = ways * (double)(may_repeat ? size + i : size - i) / (double)(i + 1);
+  wick_expect(b, ways * (double)count <= WICK_MAX_ELEMENTS);
+  wick_tensor table = wick_tensor_new(b->ctx, WICK_I64, WICK_SHAPE((int64_t)ways, count));
+  int64_t gap = !may_repeat, *row = table.data;
+  for (int64_t done = 0, moved = 0; done < (int64_t)ways; done++, row += count) {
+    for (int64_t i = 0; i < count; i++)
+      row[i] = i > moved ? row[i - 1] + gap : done ? row[i - count] + (i == moved) : 0;
+    for (moved = count - 1; moved > 0 && row[moved] == size - 1 - gap * (count - 1 - moved);)
+      moved--;
+  }
+  return wick_constant(b, table);
+}
+
 wick_node *wick_from_front(wick_builder *b, wick_node *index, int64_t size) {
   wick_node *negative = wick_with_scalar(b, &wick_op_lt, index, 0);
   return wick_where(b, negative, wick_with_scalar(b, &wick_op_add, index, (double)size), index);

@@ -34,6 +34,9 @@ wick_node *wick_shuffle_pixels(wick_builder *b, wick_node *x, wick_shape image, 
 wick_node *wick_unshuffle_pixels(wick_builder *b, wick_node *x, wick_shape image, int64_t block,
                                  bool is_block_major);
 
+/* A constant with a row for each way to choose `count` of the numbers below `size`, in order. */
+wick_node *wick_combinations(wick_builder *b, int64_t size, int64_t count, bool may_repeat);
+
 /* Adds `size` to negative indices. */
 wick_node *wick_from_front(wick_builder *b, wick_node *index, int64_t size);
 /* Crops `x` to the sizes of `like` on every axis but `spared`. */

@@ -13,17 +13,19 @@ wick_node *wick_blend_along(wick_builder *b, wick_node *x, int axis, wick_tensor
   return wick_transpose(b, wick_linear(b, x, wick_constant(b, shares), NULL), axis, last);
 }
 
-wick_node *wick_affine_grid(wick_builder *b, wick_node *theta, int64_t height, int64_t width,
+wick_node *wick_affine_grid(wick_builder *b, wick_node *theta, wick_shape sizes,
                             bool align_corners) {
-  wick_tensor points = wick_tensor_new(b->ctx, theta->type.dtype, WICK_SHAPE(height * width, 3));
-  for (int64_t i = 0; i < height * width; i++) {
-    const int64_t pixel[] = {i % width, i / width}, size[] = {width, height};
-    for (int axis = 0; axis < 2; axis++) {
-      double span = (double)WICK_MAX(size[axis] - align_corners, 1);
-      wick_tensor_set(&points, 3 * i + axis, (double)(2 * pixel[axis] + 1 - size[axis]) / span);
+  int64_t count = wick_elements(sizes), width = sizes.rank + 1;
+  wick_tensor points = wick_tensor_new(b->ctx, theta->type.dtype, WICK_SHAPE(count, width));
+  for (int64_t i = 0; i < count; i++) {
+    for (int64_t k = 0, rest = i; k < sizes.rank; k++) {
+      int64_t size = sizes.dims[sizes.rank - 1 - k];
+      double span = (double)WICK_MAX(size - align_corners, 1);
+      wick_tensor_set(&points, width * i + k, (double)(2 * (rest % size) + 1 - size) / span);
+      rest /= size;
     }
-    wick_tensor_set(&points, 3 * i + 2, 1);
+    wick_tensor_set(&points, width * i + sizes.rank, 1);
   }
   wick_node *grid = wick_linear(b, theta, wick_constant(b, points), NULL);
-  return wick_regroup(b, wick_transpose(b, grid, 1, 2), 1, 2, WICK_SHAPE(height, width));
+  return wick_regroup(b, wick_transpose(b, grid, 1, 2), 1, 2, sizes);
 }

@@ -24,6 +24,14 @@ wick_node *wick_p_norm(wick_builder *b, wick_node *x, wick_axes axes, double p) 
   return wick_with_scalar(b, &wick_op_pow, x, 1 / p);
 }
 
+wick_node *wick_limit_norm(wick_builder *b, wick_node *x, wick_axes axes, double p, double limit) {
+  wick_node *norm = wick_p_norm(b, x, axes, p);
+  wick_node *divisor = wick_plus(b, wick_clamp(b, norm, limit, INFINITY), 1e-7);
+  wick_node *gain = wick_div(b, wick_scalar_like(b, norm, limit), divisor);
+  wick_node *is_past = wick_with_scalar(b, &wick_op_gt, norm, limit);
+  return wick_mul(b, x, wick_where(b, is_past, gain, wick_scalar_like(b, gain, 1)));
+}
+
 wick_node *wick_direction(wick_builder *b, wick_node *x, wick_axes axes, double epsilon) {
   int bits = wick_widen(b);
   wick_node *square =

@@ -8,6 +8,8 @@
 wick_node *wick_sum_of_products(wick_builder *b, wick_node *x, wick_node *y, wick_axes axes);
 /* `p` may be 0 or infinite. */
 wick_node *wick_p_norm(wick_builder *b, wick_node *x, wick_axes axes, double p);
+/* Shrinks each part of `x` whose norm over `axes` is past the limit. */
+wick_node *wick_limit_norm(wick_builder *b, wick_node *x, wick_axes axes, double p, double limit);
 /* x / max(|x|, epsilon) */
 wick_node *wick_direction(wick_builder *b, wick_node *x, wick_axes axes, double epsilon);
 /* 1 / sqrt(reduction(x * x) + epsilon) */

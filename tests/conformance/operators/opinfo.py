@@ -23,15 +23,21 @@ SAMPLES = 3
 PASSES, DIFFERS = "Passes", "Differs from PyTorch"
 # The first pattern that "name: error" matches gives the reason.
 REASONS = {
-    r"training mode|backward|embedding_renorm": "A sample is for training, or changes its weights",
-    r"depends on the data|^(unique|nonzero:|argwhere|masked_select|bincount|repeat_interleave)": (
-        "The result's shape depends on the data"
+    r"training mode|backward": "A sample is for training",
+    r"^(_|native_|torch.ops|hash_tensor|resize_|nn.functional.linear_cross_entropy)": (
+        "It is a step inside PyTorch or its training, which `forward` does not call"
     ),
-    r"^(linalg.(?!matrix_(norm|power)|norm|vander)|lu|cholesky|svd|geqrf|ormqr|logdet|pinverse"
-    r"|triangular|norm.nuc|matrix_exp)": "It factorizes a matrix",
-    r"^(special|\w*gamma|i0)": "It is a special function, for which ExecuTorch has no kernel",
-    r"unsupported operator": "Not implemented yet",
-    r"complex": "Not on complex numbers",
+    r"depends on the data|^(unique|nonzero|bincount|repeat_interleave|histogram)": (
+        "A shape or a range depends on the data, without a bound"
+    ),
+    r"singular values|^(linalg|lu|svd|geqrf|ormqr|pinverse|triangular|norm.nuc|matrix_exp)": (
+        "It needs an eigenvalue, singular value, QR, LU or LDL decomposition, or has a newer form"
+    ),
+    r"^(special|igamma)": "It is a special function of physics or statistics, or of a variable order",
+    r"^(gcd|lcm|frexp|nextafter)": "It is number theory, or takes a float's bits apart",
+    r"fractional_max_pool": "A model draws its windows at random",
+    r"complex|^chalf": "Not on complex numbers",
+    r"unsupported operator": "Not implemented",
     r"": "A form or an argument is refused",
 }
 
@@ -97,12 +103,16 @@ def outcome(info, sample, folder):
     names = program.graph_signature.user_inputs
     np.savez(model.input, **{name: x.numpy() for name, x in zip(names, inputs, strict=True)})
     try:
-        actual = compile_model(model, "cpu", folder).run(model.input)
+        program = compile_model(model, "cpu", folder)
+        actual = program.run(model.input)
     except AssertionError as error:
         message = str(error).partition("\n$ ")[0]
         text = f"{info.full_name}: {message}"
         return next(why for pattern, why in REASONS.items() if re.search(pattern, text)), message
     try:
+        if "further output" in program.stderr:
+            *actual, (count,) = actual
+            actual = [y[:count] if y.shape != x.shape else y for x, y in zip(expected, actual, strict=True)]
         expected = [y.astype(np.float32) if y.dtype.kind == "f" else y for y in expected]
         assert_close(expected, actual, "PyTorch", FLOAT_TOLERANCE)
     except AssertionError as error:

@@ -11,6 +11,7 @@ static const struct {
 } special_targets[] = {
     {"aten._assert_", WICK_STEP_SKIP},
     {"aten.sym_constrain_range", WICK_STEP_SKIP},
+    {"aten._linalg_check_errors.", WICK_STEP_SKIP},
     {"aten._print.", WICK_STEP_SKIP},
     {"profiler.", WICK_STEP_SKIP},
     {"higher_order.wrap_with_set_grad_enabled", WICK_STEP_BLOCK},
@@ -25,7 +26,10 @@ static void index_family(wick_map *index, const wick_aten_op *family) {
   for (const wick_aten_op *op = family; op->names; op++)
     for (const char *name = op->names; *(name += strspn(name, " "));) {
       size_t length = strcspn(name, " ");
-      wick_map_put(index, wick_substring(index->ctx, name, length), (void *)op);
+      const char *key = wick_substring(index->ctx, name, length);
+      if (wick_map_get(index, key))
+        wick_fail(index->ctx, WICK_INTERNAL, "two decompositions claim '%s'", key);
+      wick_map_put(index, key, (void *)op);
       name += length;
     }
 }
@@ -125,12 +129,20 @@ static void classify_operator(const wick_map *index, wick_import_step *step) {
     step->kind = WICK_STEP_UNKNOWN;
 }
 
+/* A check or a print, once decomposed, gives nothing but a token that keeps its order. */
+static bool gives_only_a_token(const wick_pt2_node *node) {
+  return wick_same(node->origin.op, "higher_order.with_effects") && node->outputs.count == 2 &&
+         node->outputs.items[1].kind == WICK_PT2_NONE;
+}
+
 wick_import_step wick_classify_node(const wick_map *index, const wick_pt2_node *node) {
   wick_import_step step = {node};
   for (size_t i = 0; i < WICK_COUNT(special_targets); i++)
     if (wick_starts_with(node->origin.op, special_targets[i].prefix))
       return (wick_import_step){node, special_targets[i].kind};
-  if (node->outputs.count == 1 && node->outputs.items[0].kind == WICK_PT2_SYMBOL)
+  if (gives_only_a_token(node))
+    step.kind = WICK_STEP_SKIP;
+  else if (node->outputs.count == 1 && node->outputs.items[0].kind == WICK_PT2_SYMBOL)
     step.kind = WICK_STEP_NUMBER;
   else
     classify_operator(index, &step);

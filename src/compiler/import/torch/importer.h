@@ -94,7 +94,8 @@ struct wick_aten_args {
   bool *asked, *asked_if_complex; /* for each of its inputs */
 };
 
-void wick_import_operator(wick_scope *scope, const wick_import_step *step);
+/* Takes and returns `rows`, as in wick_aten_call. */
+wick_node *wick_import_operator(wick_scope *scope, const wick_import_step *step, wick_node *rows);
 
 /* control.c */
 

@@ -144,7 +144,7 @@ static void bind_result(wick_aten_call *call, const wick_import_step *step, size
   }
 }
 
-void wick_import_operator(wick_scope *scope, const wick_import_step *step) {
+wick_node *wick_import_operator(wick_scope *scope, const wick_import_step *step, wick_node *rows) {
   wick_context *scratch = scope->importer->scratch;
   const wick_pt2_node *node = step->node;
   wick_pt2_args names = wick_flatten_args(scratch, node->outputs);
@@ -165,7 +165,7 @@ void wick_import_operator(wick_scope *scope, const wick_import_step *step) {
                                 WICK_NEW(scratch, bool, node->inputs.count)};
   wick_aten_call call = {
       scope->b, step->op, types, (int)names.count, WICK_NEW(scratch, wick_node *, names.count),
-      used,     &args};
+      used, &args, rows};
   const wick_aten_op *positioned = wick_positioned_by_data(&call, step->name);
   call.op = positioned ? positioned : step->op;
   wick_status status = wick_try(scratch, expand, &call);
@@ -179,4 +179,5 @@ void wick_import_operator(wick_scope *scope, const wick_import_step *step) {
   for (size_t i = 0; i < names.count; i++)
     if (used[i])
       bind_result(&call, step, i, &names.items[i]);
+  return call.rows;
 }

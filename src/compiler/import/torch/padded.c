@@ -1,19 +1,35 @@
 /* Results whose length depends on the data, but has a bound. They are padded to it, and may pass
  * only through operators that keep the padding at the end and out of the other rows. */
+#include <math.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "compiler/import/torch/formula.h"
 #include "compiler/import/torch/importer.h"
 #include "compiler/ir/compose.h"
 
-/* Each gives at most as many indices as this argument has rows, and then -1. */
-static const struct { const char *name, *bound_by; } sources[] = {{"torchvision::nms", "dets"}};
+/* These pad their results, and take padded operands. A result has at most as many rows as the
+ * arguments named here have elements, once they are broadcast. */
+static const struct {
+  const char *names, *bound_by[2];
+} sources[] = {
+    {" torchvision::nms ", {"scores"}},
+    {" nonzero nonzero_numpy argwhere _unique _unique2 unique_consecutive ", {"self"}},
+    {" where ", {"condition"}},
+    {" masked_select ", {"self", "mask"}},
+    {" index ", {"indices"}},
+};
 
 static const char row_by_row[] =
-    " index slice select unsqueeze cat concat stack to _to_copy clone contiguous alias detach add "
-    "sub mul div neg abs clamp clip clamp_min clamp_max minimum maximum round floor ceil exp "
-    "sigmoid "
-    "eq ne lt le gt ge ";
+    " index slice select unbind squeeze unsqueeze cat concat stack to _to_copy clone contiguous "
+    "alias detach add sub rsub mul div neg abs clamp clip clamp_min clamp_max minimum maximum round "
+    "floor ceil exp sigmoid where eq ne lt le gt ge __and__ __or__ bitwise_and bitwise_or bitwise_not "
+    "logical_and logical_or logical_not ";
+
+static bool is_among(const wick_scope *scope, const wick_import_step *step, const char *names) {
+  return step->kind == WICK_STEP_OPERATOR &&
+         strstr(names, wick_format(scope->importer->scratch, " %s ", step->name));
+}
 
 static const char *length_formula(const wick_scope *scope, const wick_pt2_arg *arg) {
   if (arg->kind != WICK_PT2_TENSOR)
@@ -34,9 +50,13 @@ static _Noreturn void refuse(const wick_scope *scope, const wick_import_step *st
               step->node->origin.op);
 }
 
+static wick_pt2_args results_of(const wick_scope *scope, const wick_import_step *step) {
+  return wick_flatten_args(scope->importer->scratch, step->node->outputs);
+}
+
 static wick_padded *pad_result(wick_scope *scope, const wick_import_step *step, int64_t bound) {
-  const wick_pt2_args results = step->node->outputs;
-  const char *formula = results.count == 1 ? length_formula(scope, results.items) : NULL;
+  const wick_pt2_args results = results_of(scope, step);
+  const char *formula = results.count ? length_formula(scope, results.items) : NULL;
   if (!formula || scope->b->graph != scope->importer->graph)
     refuse(scope, step);
   wick_padded *padded = WICK_NEW(scope->importer->scratch, wick_padded, 1);
@@ -45,16 +65,38 @@ static wick_padded *pad_result(wick_scope *scope, const wick_import_step *step, 
   return padded;
 }
 
-static void import_source(wick_scope *scope, const wick_import_step *step, const char *bound_by) {
-  wick_builder *b = scope->b;
-  const wick_pt2_arg *rows = wick_find_arg(step->node, bound_by);
-  if (!rows)
-    wick_import_damaged(scope, "a tensor is missing");
-  wick_padded *padded = pad_result(scope, step, wick_scope_type(scope, rows).shape.dims[0]);
-  wick_import_operator(scope, step);
-  wick_node *indices = wick_scope_value(scope, step->node->outputs.items);
-  wick_node *is_real = wick_cast(b, wick_with_scalar(b, &wick_op_ge, indices, 0), WICK_I64);
-  padded->count = wick_reduce(b, &wick_op_sum, is_real, WICK_AXIS(0));
+/* Whether the first result's length is one that neither an input nor an operand sets. PyTorch
+ * knows that two results of one mask are equally long, so the length need not be new. */
+static bool finds_its_length(const wick_scope *scope, const wick_import_step *step,
+                             wick_pt2_args operands) {
+  const wick_pt2_args results = results_of(scope, step);
+  const char *formula = results.count ? length_formula(scope, results.items) : NULL;
+  if (!formula || !isnan(wick_evaluate_formula(&scope->importer->symbols, formula, NULL)))
+    return false;
+  WICK_EACH(operand, operands)
+    if (wick_same(formula, length_formula(scope, operand)))
+      return false;
+  return true;
+}
+
+static void import_source(wick_scope *scope, const wick_import_step *step,
+                          const char *const bound_by[2], const wick_padded *given) {
+  wick_shape shape = WICK_SCALAR_SHAPE;
+  for (int i = 0; i < 2 && bound_by[i]; i++) {
+    const wick_pt2_arg *arg = wick_find_arg(step->node, bound_by[i]);
+    if (arg && arg->kind == WICK_PT2_LIST && arg->list.count)
+      arg = arg->list.items;
+    if (!arg)
+      wick_import_damaged(scope, "a tensor is missing");
+    wick_shape own = wick_scope_type(scope, arg).shape;
+    if (given && i > 0 && own.rank != shape.rank) /* the padding might leave the first axis */
+      refuse(scope, step);
+    shape = wick_joint_shape(shape, own);
+  }
+  wick_padded *padded = pad_result(scope, step, wick_elements(shape));
+  padded->count = wick_import_operator(scope, step, given ? given->count : NULL);
+  if (!padded->count) /* the result has no elements */
+    refuse(scope, step);
 }
 
 /* `otherwise` if it is omitted, and -1 if it is not a plain integer. */
@@ -78,31 +120,45 @@ static void pad_head(wick_scope *scope, const wick_import_step *step, const wick
 static void require_row_by_row(wick_scope *scope, const wick_import_step *step,
                                const wick_padded *padded) {
   const wick_pt2_node *node = step->node;
-  if (step->kind != WICK_STEP_OPERATOR || node->outputs.count != 1 ||
-      !strstr(row_by_row, wick_format(scope->importer->scratch, " %s ", step->name)) ||
-      (wick_same(step->name, "index") && wick_padding_of(scope, node->inputs.items)))
+  if (!is_among(scope, step, row_by_row))
     refuse(scope, step);
   if (wick_same(step->name, "slice") && wick_scope_type(scope, node->inputs.items).shape.rank > 0 &&
-      integer_arg(node, "dim", 0) % wick_scope_type(scope, node->inputs.items).shape.rank == 0)
+      integer_arg(node, "dim", 0) % wick_scope_type(scope, node->inputs.items).shape.rank == 0) {
     pad_head(scope, step, padded);
-  else if (wick_padding_of(scope, node->outputs.items) != padded)
+    return;
+  }
+  wick_pt2_args results = results_of(scope, step);
+  WICK_EACH(result, results)
+    if (wick_padding_of(scope, result) != padded)
+      refuse(scope, step);
+}
+
+/* x[indices], where negative ones count from the last row that is not padding. */
+static void index_rows(wick_scope *scope, const wick_import_step *step, wick_pt2_args operands) {
+  if (operands.count != 2)
     refuse(scope, step);
+  wick_import_operator(scope, step, wick_padding_of(scope, operands.items)->count);
 }
 
 bool wick_import_padded(wick_scope *scope, const wick_import_step *step) {
   if (step->kind == WICK_STEP_SKIP || step->kind == WICK_STEP_BLOCK)
     return false;
-  if (scope->importer->padded.count) {
-    wick_pt2_args operands = wick_flatten_args(scope->importer->scratch, step->node->inputs);
-    WICK_EACH(operand, operands)
-      if (wick_padding_of(scope, operand))
-        require_row_by_row(scope, step, wick_padding_of(scope, operand));
-  }
+  wick_pt2_args operands = wick_flatten_args(scope->importer->scratch, step->node->inputs);
+  const wick_padded *given = NULL;
+  WICK_EACH(operand, operands)
+    given = wick_padding_of(scope, operand) ? wick_padding_of(scope, operand) : given;
   for (size_t i = 0; i < WICK_COUNT(sources); i++)
-    if (wick_same(step->name, sources[i].name)) {
-      import_source(scope, step, sources[i].bound_by);
+    if (is_among(scope, step, sources[i].names) && finds_its_length(scope, step, operands)) {
+      import_source(scope, step, sources[i].bound_by, given);
       return true;
     }
+  if (given && is_among(scope, step, " index ") && wick_padding_of(scope, operands.items)) {
+    index_rows(scope, step, operands);
+    return true;
+  }
+  WICK_EACH(operand, operands)
+    if (wick_padding_of(scope, operand))
+      require_row_by_row(scope, step, wick_padding_of(scope, operand));
   return false;
 }
 

@@ -27,7 +27,7 @@ void wick_import_nodes(wick_scope *scope) {
     if (wick_import_padded(scope, step))
       continue;
     if (step->kind == WICK_STEP_OPERATOR)
-      wick_import_operator(scope, step);
+      wick_import_operator(scope, step, NULL);
     else if (step->kind == WICK_STEP_NUMBER)
       wick_import_number(scope, step->node);
     else if (step->kind != WICK_STEP_SKIP)

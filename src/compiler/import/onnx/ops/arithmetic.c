@@ -68,7 +68,7 @@ static wick_node *where(wick_onnx_call *call) {
 
 static wick_node *is_nan(wick_onnx_call *call) {
   wick_node *x = wick_onnx_input(call, 0);
-  return wick_binary(call->b, &wick_op_ne, x, x);
+  return wick_is_nan(call->b, x);
 }
 
 static wick_node *is_infinite(wick_onnx_call *call) {

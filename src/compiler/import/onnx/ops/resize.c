@@ -293,7 +293,7 @@ static wick_node *affine_grid(wick_onnx_call *call) {
     wick_refuse(call->b, "AffineGrid for a volume", "make a grid for each plane");
   wick_onnx_allow_constant(call->scope,
                            (wick_type){WICK_F32, WICK_SHAPE(size.dims[2], size.dims[3], 3)});
-  return wick_affine_grid(call->b, wick_onnx_input(call, 0), size.dims[2], size.dims[3],
+  return wick_affine_grid(call->b, wick_onnx_input(call, 0), WICK_SHAPE(size.dims[2], size.dims[3]),
                           wick_onnx_int(call, "align_corners", 0));
 }
 

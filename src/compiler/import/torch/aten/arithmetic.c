@@ -129,8 +129,8 @@ static wick_node *times_power_of_two(wick_aten_call *call) {
 static wick_node *extreme_number(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = wick_aten_promoted_self(call), *y = wick_aten_promoted(call, "other");
-  wick_node *first = wick_where(b, wick_binary(b, &wick_op_ne, x, x), y, x);
-  return combine(b, call->op->data, first, wick_where(b, wick_binary(b, &wick_op_ne, y, y), x, y));
+  wick_node *first = wick_where(b, wick_is_nan(b, x), y, x);
+  return combine(b, call->op->data, first, wick_where(b, wick_is_nan(b, y), x, y));
 }
 
 static wick_node *heaviside(wick_aten_call *call) {
@@ -215,7 +215,7 @@ static wick_node *logical_not(wick_aten_call *call) {
 
 static wick_node *is_nan(wick_aten_call *call) {
   wick_node *x = wick_aten_self(call);
-  return wick_binary(call->b, &wick_op_ne, x, x);
+  return wick_is_nan(call->b, x);
 }
 
 /* |self| op infinity */
@@ -245,8 +245,8 @@ static wick_node *is_close(wick_aten_call *call) {
   close = wick_binary(b, &wick_op_or, close, wick_binary(b, &wick_op_eq, x, y));
   if (!wick_aten_bool(call, "equal_nan", false))
     return close;
-  wick_node *both_nan = wick_binary(b, &wick_op_ne, x, x);
-  both_nan = wick_binary(b, &wick_op_and, both_nan, wick_binary(b, &wick_op_ne, y, y));
+  wick_node *both_nan = wick_is_nan(b, x);
+  both_nan = wick_binary(b, &wick_op_and, both_nan, wick_is_nan(b, y));
   return wick_binary(b, &wick_op_or, close, both_nan);
 }
 

@@ -13,6 +13,8 @@ typedef struct wick_aten_call {
   wick_node **results; /* for an operator with several; those that nothing uses may stay NULL */
   const bool *used;
   struct wick_aten_args *args; /* read through the functions below */
+  /* How many rows of padded operands count, or NULL. An operator that pads its result sets it. */
+  wick_node *rows;
 } wick_aten_call;
 
 typedef enum wick_aliasing {
@@ -40,6 +42,7 @@ extern const wick_aten_op *const wick_aten_families[];
  * concerns devices or memory formats, so that no option is ever silently ignored. */
 
 bool wick_aten_has(wick_aten_call *call, const char *name);
+/* For a list, whether its first item is. */
 bool wick_aten_is_tensor(wick_aten_call *call, const char *name);
 /* Whether a number is a float, rather than an integer or a bool. */
 bool wick_aten_is_real(wick_aten_call *call, const char *name);

@@ -49,7 +49,21 @@ _Noreturn void wick_aten_refuse(wick_aten_call *call, const char *what, const ch
 void wick_aten_give(wick_aten_call *call, int index, wick_node *x);
 bool wick_aten_wants(const wick_aten_call *call, int index);
 
-/* The complex cases of mul and abs. */
+/* `mask`, but false in the rows that are padding. */
+wick_node *wick_aten_unless_padding(wick_aten_call *call, wick_node *mask);
+/* x[mask], padded. */
+wick_node *wick_aten_rows_where(wick_aten_call *call, wick_node *x, wick_node *mask);
+/* Whether each element along `axis` is the first, or differs from the one before. */
+wick_node *wick_aten_starts_run(wick_builder *b, wick_node *x, int axis);
+/* scatter_reduce(), with the reduction of that name. */
+wick_node *wick_aten_scatter_by(wick_aten_call *call, const char *reduction_name);
+/* The losses of single samples, put together as `reduction` says. */
+wick_node *wick_aten_reduced_loss(wick_aten_call *call, wick_node *losses);
+/* pairwise_distance() of two arguments, with a last axis of length 1. */
+wick_node *wick_aten_distance(wick_aten_call *call, const char *from, const char *to);
+
+/* The complex cases of conj, mul and abs. */
+wick_node *wick_aten_conjugate(wick_builder *b, wick_node *z);
 wick_node *wick_aten_complex_product(wick_aten_call *call);
 wick_node *wick_aten_complex_magnitude(wick_aten_call *call);
 

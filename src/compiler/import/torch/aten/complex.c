@@ -61,12 +61,20 @@ static wick_node *angle(wick_aten_call *call) {
   return wick_aten_shaped(call, wick_binary(b, &wick_op_atan2, im, part(b, z, REAL)));
 }
 
-static wick_node *conjugate(wick_aten_call *call) {
-  wick_builder *b = call->b;
-  wick_node *z = wick_aten_self(call);
-  if (!wick_aten_is_complex(call, "self"))
-    return z;
+wick_node *wick_aten_conjugate(wick_builder *b, wick_node *z) {
   return wick_mul(b, z, wick_ramp(b, WICK_F32, 2, 1, -2));
+}
+
+static wick_node *conjugate(wick_aten_call *call) {
+  wick_node *z = wick_aten_self(call);
+  return wick_aten_is_complex(call, "self") ? wick_aten_conjugate(call->b, z) : z;
+}
+
+static wick_node *is_real(wick_aten_call *call) {
+  wick_node *z = with_part_axis(call, "self");
+  if (wick_dim(z, -1) == 1)
+    return wick_filled(call->b, call->types[0], 1);
+  return wick_aten_shaped(call, wick_with_scalar(call->b, &wick_op_eq, part(call->b, z, IMAGINARY), 0));
 }
 
 static wick_node *cartesian(wick_aten_call *call) {
@@ -86,6 +94,7 @@ const wick_aten_op wick_aten_complex_ops[] = {
     {"imag", imaginary_part, NULL, WICK_ALIASES},
     {"conj _conj", conjugate, NULL, WICK_ALIASES},
     {"conj_physical _conj_physical", conjugate},
+    {"isreal", is_real},
     {"angle", angle},
     {"complex", cartesian},
     {"polar", polar},

@@ -3,7 +3,7 @@
 
 #include "compiler/import/torch/aten/common.h"
 
-static const double zero = 0, one = 1;
+static const double zero = 0, one = 1, ten = 10;
 
 static void ignore_type(wick_aten_call *call) {
   wick_aten_ignore(call, "self size stride physical_layout dtype non_blocking");
@@ -64,6 +64,24 @@ static wick_node *linspace(wick_aten_call *call) {
   return wick_constant(call->b, values);
 }
 
+/* Between ends that may be tensors, and as powers of `base` for logspace(). */
+static wick_node *spaced(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  int64_t count = wick_aten_count(call, "steps", 1);
+  ignore_type(call);
+  wick_node *start = wick_aten_operand(call, "start", WICK_F32);
+  wick_node *step = wick_sub(b, wick_aten_operand(call, "end", WICK_F32), start);
+  step = wick_with_scalar(b, &wick_op_div, step, (double)WICK_MAX(count - 1, 1));
+  wick_node *x = wick_add(b, start, wick_mul(b, step, wick_ramp(b, WICK_F32, count, 0, 1)));
+  if (call->op->data) {
+    double base = wick_aten_real(call, "base", *(const double *)call->op->data);
+    x = wick_binary(b, &wick_op_pow, wick_scalar_like(b, x, base), x);
+  }
+  if (!wick_dtype_is_float(wick_aten_result_dtype(call)))
+    wick_aten_refuse(call, "this range of integers", "make it of floats, and round them");
+  return x;
+}
+
 static const bool with_negatives = true, without_negatives = false;
 
 static wick_node *frequencies(wick_aten_call *call) {
@@ -111,6 +129,8 @@ const wick_aten_op wick_aten_creation_ops[] = {
     {"full full_like new_full fill scalar_tensor copy", full},
     {"arange", arange},
     {"linspace.default", linspace},
+    {"linspace", spaced},
+    {"logspace", spaced, &ten},
     {"fft_fftfreq", frequencies, &with_negatives},
     {"fft_rfftfreq", frequencies, &without_negatives},
     {"eye", eye},

@@ -73,7 +73,8 @@ static wick_node *suppress(wick_aten_call *call) {
   wick_node *operands[OPERANDS];
   operands[KEPT] = wick_filled(b, (wick_type){WICK_I32, list}, -1);
   operands[COUNT] = wick_filled(b, (wick_type){WICK_I32, WICK_SHAPE(1)}, 0);
-  operands[IS_LEFT] = wick_filled(b, (wick_type){WICK_BOOL, list}, 1);
+  operands[IS_LEFT] =
+      wick_aten_unless_padding(call, wick_filled(b, (wick_type){WICK_BOOL, list}, 1));
   operands[BOXES] = wick_aten_operand(call, "dets", WICK_F32);
   operands[SCORES] = wick_aten_operand(call, "scores", WICK_F32);
   wick_aten_expect(call, list.rank == 1 && wick_shape_equal(operands[SCORES]->type.shape, list) &&
@@ -82,6 +83,7 @@ static wick_node *suppress(wick_aten_call *call) {
   attrs.body = keep_the_best(b, operands, wick_aten_real(call, "iou_threshold", 0));
   attrs.other = is_any_left(b, operands);
   wick_node *loop = wick_build(b, &wick_op_while, operands, OPERANDS, &attrs);
+  call->rows = wick_cast(b, wick_result(b, loop, COUNT, operands[COUNT]->type), WICK_I64);
   return wick_cast(b, wick_result(b, loop, KEPT, operands[KEPT]->type), WICK_I64);
 }
 
@@ -91,6 +93,14 @@ typedef struct region_axis {
   wick_node *start, *end; /* [boxes, 1], in pixels */
   int64_t bins, pixels;
 } region_axis;
+
+/* Returns what to put back in `b->placement`. */
+static wick_placement begin_corners(wick_builder *b) {
+  wick_placement outer = b->placement;
+  b->placement = wick_fall_back(WICK_KEPT_IN_FLOAT, "a box's corners need the precision of float",
+                                "make the boxes constant");
+  return outer;
+}
 
 /* [boxes, bins, pixels]: what each pixel gives to a bin, as the mean of linear interpolations at
  * `samples` points. With none given, a bin has as many as it is pixels wide. */
@@ -137,9 +147,7 @@ static wick_node *roi_align(wick_aten_call *call) {
   bool is_aligned = wick_aten_bool(call, "aligned", false);
   int64_t samples = wick_aten_int(call, "sampling_ratio", -1);
 
-  wick_placement placement = b->placement;
-  b->placement = wick_fall_back(WICK_KEPT_IN_FLOAT, "a box's corners need the precision of float",
-                                "make the boxes constant");
+  wick_placement placement = begin_corners(b);
   wick_node *corners = wick_scale(b, boxes, wick_aten_real(call, "spatial_scale", 1));
   corners = wick_with_scalar(b, &wick_op_sub, corners, is_aligned ? 0.5 : 0);
   wick_node *shares[2];
@@ -155,8 +163,57 @@ static wick_node *roi_align(wick_aten_call *call) {
   return wick_product(b, x, wick_transpose(b, shares[1], 2, 3));
 }
 
+/* [boxes, bins, pixels]: whether a bin touches a pixel. The corners are whole, and both count. */
+static wick_node *bin_members(wick_builder *b, region_axis a) {
+  wick_node *length = wick_clamp(b, wick_plus(b, wick_sub(b, a.end, a.start), 1), 1, INFINITY);
+  wick_node *width = wick_with_scalar(b, &wick_op_div, length, (double)a.bins), *is_within[2];
+  wick_node *pixels = wick_ramp(b, WICK_F32, a.pixels, 0, 1);
+  for (int side = 0; side < 2; side++) {
+    wick_node *edge = wick_mul(b, width, wick_ramp(b, WICK_F32, a.bins, side, 1));
+    edge = wick_add(b, a.start, wick_unary(b, side ? &wick_op_ceil : &wick_op_floor, edge));
+    is_within[side] =
+        wick_binary(b, side ? &wick_op_lt : &wick_op_ge, pixels, wick_unsqueeze(b, edge, 2));
+  }
+  return wick_binary(b, &wick_op_and, is_within[0], is_within[1]);
+}
+
+/* Each bin's maximum, or 0 if it is empty. */
+static wick_node *roi_pool(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_self(call), *boxes = wick_aten_operand(call, "rois", WICK_F32);
+  wick_shape shape = wick_aten_result_shape(call);
+  wick_aten_expect(call, wick_rank(x) == 4 && wick_rank(boxes) == 2 && shape.rank == 4);
+  wick_aten_ignore(call, "pooled_height pooled_width");
+
+  wick_placement placement = begin_corners(b);
+  wick_node *corners = wick_scale(b, boxes, wick_aten_real(call, "spatial_scale", 1)), *members[2];
+  corners = wick_add(b, corners, wick_scale(b, wick_unary(b, &wick_op_sign, corners), 0.5));
+  corners = wick_unary(b, &wick_op_trunc, corners);
+  for (int i = 0; i < 2; i++) {
+    region_axis axis = {columns(b, corners, 2 - i, 1), NULL, shape.dims[2 + i], wick_dim(x, 2 + i)};
+    axis.end = columns(b, corners, 4 - i, 1);
+    members[i] = bin_members(b, axis);
+  }
+  wick_node *images = wick_cast(b, wick_flatten(b, columns(b, boxes, 0, 1)), WICK_I32);
+  b->placement = placement;
+
+  wick_node *least = wick_reduce(b, &wick_op_amin, x, wick_axes_from(0, 4)), *is_filled[2];
+  x = wick_dim(x, 0) == 1 ? x : wick_take(b, x, images, 0);
+  for (int i = 1; i >= 0; i--) { /* a round pools the last axis, and puts it before the other */
+    wick_node *is_member = wick_regroup(b, members[i], 1, 1, WICK_SHAPE(1, 1));
+    x = wick_where(b, is_member, wick_unsqueeze(b, x, 3), least);
+    x = wick_squeeze(b, wick_reduce(b, &wick_op_amax, x, WICK_AXIS(4)), WICK_AXIS(4));
+    x = wick_transpose(b, x, 2, 3);
+    is_filled[i] = wick_unsqueeze(b, wick_reduce(b, &wick_op_any, members[i], WICK_AXIS(2)), 1);
+  }
+  wick_node *has_pixels =
+      wick_binary(b, &wick_op_and, is_filled[0], wick_transpose(b, is_filled[1], 2, 3));
+  return wick_where(b, has_pixels, x, wick_scalar_like(b, x, 0));
+}
+
 const wick_aten_op wick_aten_detection_ops[] = {
     {"torchvision::nms", suppress},
     {"torchvision::roi_align", roi_align},
+    {"torchvision::roi_pool", roi_pool},
     {0},
 };

@@ -27,9 +27,10 @@ static wick_node *transform(wick_aten_call *call, wick_node *x, wick_ints axes, 
 typedef struct fft_form {
   size_t axes; /* how many it takes by default, or 0 for all */
   direction way;
+  bool is_hermitian; /* its complex side is conjugated, and it counts as the other direction */
 } fft_form;
 
-#define FORM(axes, way) (&(const fft_form){axes, way})
+#define FORM(...) (&(const fft_form){__VA_ARGS__})
 
 static wick_node *decomposed_fft(wick_aten_call *call) {
   const fft_form *form = call->op->data;
@@ -56,11 +57,14 @@ static wick_node *fft(wick_aten_call *call) {
                            lengths.items[i]);
   /* A norm names the direction that divides by the length. */
   const char *norm = wick_aten_text(call, "norm");
-  bool divides = (norm && wick_same(norm, "forward")) == (form->way == FORWARD);
-  return transform(call, x, axes, form->way,
-                   norm && wick_same(norm, "ortho") ? WICK_ORTHONORMAL
-                   : divides                        ? WICK_BY_LENGTH
-                                                    : WICK_UNSCALED);
+  bool divides = wick_same(norm, "forward") == ((form->way == FORWARD) != form->is_hermitian);
+  if (form->is_hermitian && wick_aten_is_complex(call, "self"))
+    x = wick_aten_conjugate(call->b, x);
+  x = transform(call, x, axes, form->way,
+                wick_same(norm, "ortho") ? WICK_ORTHONORMAL
+                : divides                ? WICK_BY_LENGTH
+                                         : WICK_UNSCALED);
+  return form->is_hermitian && form->way == FORWARD ? wick_aten_conjugate(call->b, x) : x;
 }
 
 static wick_frames frames_of(wick_aten_call *call) {
@@ -113,6 +117,12 @@ const wick_aten_op wick_aten_fourier_ops[] = {
     {"fft_irfft", fft, FORM(1, INVERSE_TO_REALS)},
     {"fft_irfft2", fft, FORM(2, INVERSE_TO_REALS)},
     {"fft_irfftn", fft, FORM(0, INVERSE_TO_REALS)},
+    {"fft_hfft", fft, FORM(1, INVERSE_TO_REALS, true)},
+    {"fft_hfft2", fft, FORM(2, INVERSE_TO_REALS, true)},
+    {"fft_hfftn", fft, FORM(0, INVERSE_TO_REALS, true)},
+    {"fft_ihfft", fft, FORM(1, FORWARD, true)},
+    {"fft_ihfft2", fft, FORM(2, FORWARD, true)},
+    {"fft_ihfftn", fft, FORM(0, FORWARD, true)},
     {"stft.default", stft},
     {"istft", istft},
     {0},

@@ -7,10 +7,6 @@
 #include "compiler/import/torch/aten/common.h"
 #include "compiler/ir/activations.h"
 
-static wick_node *plus(wick_builder *b, wick_node *x, double term) {
-  return wick_with_scalar(b, &wick_op_add, x, term);
-}
-
 static wick_node *unary(wick_aten_call *call) {
   return wick_unary(call->b, call->op->data, wick_aten_promoted_self(call));
 }
@@ -56,16 +52,6 @@ static wick_node *power_of_two(wick_aten_call *call) {
   return wick_binary(call->b, &wick_op_pow, wick_scalar_like(call->b, x, 2), x);
 }
 
-static wick_node *complementary_erf(wick_aten_call *call) {
-  return wick_one_minus(call->b, wick_unary(call->b, &wick_op_erf, wick_aten_promoted_self(call)));
-}
-
-static wick_node *normal_distribution(wick_aten_call *call) {
-  wick_builder *b = call->b;
-  wick_node *x = wick_scale(b, wick_aten_promoted_self(call), M_SQRT1_2);
-  return wick_scale(b, plus(b, wick_unary(b, &wick_op_erf, x), 1), 0.5);
-}
-
 static wick_node *entropy(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = wick_aten_promoted_self(call);
@@ -89,41 +75,17 @@ static wick_node *sinc(wick_aten_call *call) {
   return wick_div(b, wick_unary(b, &wick_op_sin, x), x);
 }
 
-enum { ERFINV_TERMS = 9 };
-
-static wick_node *polynomial(wick_builder *b, wick_node *x, const double terms[ERFINV_TERMS]) {
-  wick_node *total = wick_scalar_like(b, x, terms[0]);
-  for (int i = 1; i < ERFINV_TERMS; i++)
-    total = plus(b, wick_mul(b, x, total), terms[i]);
-  return total;
-}
-
-/* The single-precision polynomials of M. Giles, "Approximating the erfinv function" (2011). */
-static wick_node *inverse_erf(wick_aten_call *call) {
-  static const double centre[] = {2.81022636e-08,  3.43273939e-07, -3.5233877e-06,
-                                  -4.39150654e-06, 0.00021858087,  -0.00125372503,
-                                  -0.00417768164,  0.246640727,    1.50140941};
-  static const double tail[] = {-0.000200214257, 0.000100950558, 0.00134934322,
-                                -0.00367342844,  0.00573950773,  -0.0076224613,
-                                0.00943887047,   1.00167406,     2.83297682};
-  wick_builder *b = call->b;
-  wick_node *x = wick_aten_promoted_self(call), *below = wick_one_minus(b, x);
-  wick_node *w = wick_mul(b, below, plus(b, x, 1));
-  w = wick_unary(b, &wick_op_neg, wick_unary(b, &wick_op_log, w));
-  wick_node *near = polynomial(b, plus(b, w, -2.5), centre);
-  wick_node *far = polynomial(b, plus(b, wick_unary(b, &wick_op_sqrt, w), -3), tail);
-  far = wick_by_limit(b, w, FLT_MAX, w, far); /* infinite at -1 and 1 */
-  return wick_mul(b, x, wick_by_limit(b, w, 5, far, near));
-}
-
 static wick_node *logit(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = wick_aten_promoted_self(call);
   double margin = wick_aten_real(call, "eps", -1);
-  if (margin > 0.5)
-    wick_aten_refuse(call, "logit() with eps above 0.5", "use a smaller eps");
-  if (margin >= 0)
+  if (margin > 0.5) { /* the bounds cross, and the lower is tried first */
+    wick_node *is_low = wick_with_scalar(b, &wick_op_lt, x, margin);
+    x = wick_where(b, is_low, wick_scalar_like(b, x, margin),
+                   wick_clamp(b, x, -INFINITY, 1 - (float)margin));
+  } else if (margin >= 0) {
     x = wick_clamp(b, x, margin, 1 - (float)margin);
+  }
   return wick_unary(b, &wick_op_log, wick_div(b, x, wick_one_minus(b, x)));
 }
 
@@ -134,7 +96,7 @@ static wick_node *nan_to_num(wick_aten_call *call) {
   const double to[] = {wick_aten_real(call, "posinf", FLT_MAX),
                        wick_aten_real(call, "neginf", -FLT_MAX), wick_aten_real(call, "nan", 0)};
   for (size_t i = 0; wick_is_float(x) && i < WICK_COUNT(from); i++) {
-    wick_node *found = isnan(from[i]) ? wick_binary(b, &wick_op_ne, x, x)
+    wick_node *found = isnan(from[i]) ? wick_is_nan(b, x)
                                       : wick_with_scalar(b, &wick_op_eq, x, from[i]);
     y = wick_where(b, found, wick_scalar_like(b, x, to[i]), y);
   }
@@ -268,9 +230,6 @@ const wick_aten_op wick_aten_function_ops[] = {
     {"rsqrt", unary, &wick_op_rsqrt},
     {"reciprocal", unary, &wick_op_reciprocal},
     {"erf special_erf", unary, &wick_op_erf},
-    {"erfc special_erfc", complementary_erf},
-    {"erfinv special_erfinv", inverse_erf},
-    {"special_ndtr", normal_distribution},
     {"special_entr", entropy},
     {"deg2rad", convert_angle, &degree},
     {"rad2deg", convert_angle, &per_degree},

@@ -39,7 +39,7 @@ static wick_node *neutral_among(wick_builder *b, const reduction *r, wick_node *
 static wick_node *without_nan(wick_builder *b, wick_node *x) {
   if (!wick_is_float(x))
     return x;
-  wick_node *is_nan = wick_binary(b, &wick_op_ne, x, x);
+  wick_node *is_nan = wick_is_nan(b, x);
   return wick_where(b, is_nan, wick_scalar_like(b, x, 0), x);
 }
 
@@ -72,10 +72,9 @@ static wick_node *scattered(wick_builder *b, const reduction *r, wick_type type,
 }
 
 /* `index` has the shape of `values`. A place that it does not name keeps its value. */
-static wick_node *reduce_into(wick_aten_call *call, wick_node *x, wick_node *index,
-                              wick_node *values, int axis) {
+static wick_node *reduce_into(wick_aten_call *call, const reduction *r, wick_node *x,
+                              wick_node *index, wick_node *values, int axis) {
   wick_builder *b = call->b;
-  const reduction *r = reduction_named(call, wick_aten_text(call, "reduce"));
   bool includes_self = wick_aten_bool(call, "include_self", true);
   if (wick_size(index) == 0)
     return x;
@@ -92,14 +91,20 @@ static wick_node *reduce_into(wick_aten_call *call, wick_node *x, wick_node *ind
   return wick_where(b, wick_truth(b, counts), y, x);
 }
 
-static wick_node *scatter_reduce(wick_aten_call *call) {
+wick_node *wick_aten_scatter_by(wick_aten_call *call, const char *reduction_name) {
   wick_builder *b = call->b;
   wick_node *x = wick_aten_at_least_1d(call, "self");
   wick_node *index = wick_cast(b, wick_aten_at_least_1d(call, "index"), WICK_I64);
-  wick_node *values = wick_aten_at_least_1d(call, "src");
+  wick_node *values = wick_aten_promoted(call, "src|value");
+  values = wick_rank(values) ? values : wick_broadcast(b, values, index->type.shape);
   wick_aten_expect(call, wick_rank(index) == wick_rank(x) && wick_rank(values) == wick_rank(x));
-  return wick_aten_shaped(call, reduce_into(call, x, index, wick_cropped_like(b, values, index, -1),
-                                            wick_aten_axis(call, "dim", 0, x)));
+  values = wick_cropped_like(b, values, index, -1);
+  return wick_aten_shaped(call, reduce_into(call, reduction_named(call, reduction_name), x, index,
+                                            values, wick_aten_axis(call, "dim", 0, x)));
+}
+
+static wick_node *scatter_reduce(wick_aten_call *call) {
+  return wick_aten_scatter_by(call, wick_aten_text(call, "reduce"));
 }
 
 static wick_node *index_reduce(wick_aten_call *call) {
@@ -110,7 +115,8 @@ static wick_node *index_reduce(wick_aten_call *call) {
   int axis = wick_aten_axis(call, "dim", 0, x);
   wick_node *index = wick_aten_operand(call, "index", WICK_I64);
   index = wick_broadcast(b, wick_lay_along(b, index, axis, wick_rank(x)), values->type.shape);
-  return wick_aten_shaped(call, reduce_into(call, x, index, values, axis));
+  const reduction *r = reduction_named(call, wick_aten_text(call, "reduce"));
+  return wick_aten_shaped(call, reduce_into(call, r, x, index, values, axis));
 }
 
 /* Counts of the values in equal bins. The last bin includes its upper edge. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "compiler/import/torch/aten/common.h"
 #include "compiler/ir/rearrange.h"
+#include "compiler/ir/statistics.h"
 
 static wick_node *take_flat(wick_builder *b, wick_node *x, wick_node *index, int axis) {
   return wick_take(b, x, wick_flatten(b, index), axis);
@@ -13,6 +14,20 @@ static wick_node *embedding(wick_aten_call *call) {
   wick_aten_ignore(call, "padding_idx scale_grad_by_freq sparse");
   wick_node *table = wick_aten_tensor(call, "weight");
   return wick_aten_shaped(call, take_flat(call->b, table, wick_aten_tensor(call, "indices"), 0));
+}
+
+/* nn.Embedding(max_norm) shrinks the rows that it is about to read. */
+static wick_node *shrink_rows(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *table = wick_aten_self(call);
+  wick_aten_expect(call, wick_rank(table) == 2);
+  wick_node *rows = wick_lay_along(b, wick_ramp(b, WICK_I64, wick_dim(table, 0), 0, 1), 0, 2);
+  wick_node *indices = wick_flatten(b, wick_aten_operand(call, "indices", WICK_I64));
+  wick_node *is_read =
+      wick_reduce(b, &wick_op_any, wick_binary(b, &wick_op_eq, rows, indices), WICK_AXIS(1));
+  wick_node *shrunk = wick_limit_norm(b, table, WICK_AXIS(1), wick_aten_real(call, "norm_type", 2),
+                                      wick_aten_real(call, "max_norm", 0));
+  return wick_where(b, is_read, shrunk, table);
 }
 
 static wick_node *index_select(wick_aten_call *call) {
@@ -118,8 +133,17 @@ static bool is_separable(const selection *s) {
 static wick_node *index_by_tensors(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_aten_is_complex(call, "self"); /* its parts are one more axis that is not indexed */
+  wick_nodes list = wick_aten_tensors(call, "indices");
+  if (list.count == 1 && list.items[0] && is_mask(list.items[0]))
+    return wick_aten_rows_where(call, wick_aten_self(call), list.items[0]);
   selection s = read_selection(call);
   wick_node *x = s.x;
+  if (call->rows) {
+    wick_node *index = wick_cast(b, s.indices[0], WICK_I64);
+    wick_node *from_end = wick_clamp(b, wick_add(b, index, call->rows), 0, INFINITY);
+    from_end = wick_reshape(b, from_end, index->type.shape);
+    s.indices[0] = wick_where(b, wick_with_scalar(b, &wick_op_lt, index, 0), from_end, index);
+  }
   if (is_separable(&s)) {
     for (int i = 0, axis = s.first; i < s.count; i++, axis++)
       x = take_flat(b, x, wick_from_front(b, s.indices[i], wick_dim(x, axis)), axis);
@@ -206,7 +230,7 @@ static wick_node *put_elements(wick_aten_call *call, bool accumulate) {
 static wick_node *scatter(wick_aten_call *call) {
   const char *reduction = wick_aten_text(call, "reduce");
   if (reduction && !wick_same(reduction, "add"))
-    wick_aten_refuse(call, "a scatter that multiplies", "use scatter_reduce()");
+    return wick_aten_scatter_by(call, "prod");
   return put_elements(call, reduction != NULL);
 }
 
@@ -248,6 +272,7 @@ static wick_node *one_hot(wick_aten_call *call) {
 
 const wick_aten_op wick_aten_indexing_ops[] = {
     {"embedding", embedding},
+    {"embedding_renorm", shrink_rows},
     {"index_select", index_select},
     {"take", take},
     {"gather", gather},

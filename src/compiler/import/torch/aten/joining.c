@@ -100,6 +100,43 @@ static wick_node *repeat_interleave(wick_aten_call *call) {
   return wick_repeat_to(call->b, x, axis, wick_aten_result_shape(call).dims[axis], true);
 }
 
+/* With counts in a tensor and `output_size`: a place takes the first element that ends after it. */
+static wick_node *repeat_by_counts(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *counts = wick_flatten(b, wick_aten_operand(call, "repeats", WICK_I32));
+  wick_node *x = wick_aten_has(call, "self")
+                     ? wick_aten_self(call)
+                     : wick_ramp(b, wick_aten_result_dtype(call), wick_size(counts), 0, 1);
+  x = wick_aten_has(call, "dim") ? x : wick_flatten(b, x);
+  int axis = wick_aten_axis(call, "dim", 0, x);
+  counts = wick_broadcast(b, counts, WICK_SHAPE(wick_dim(x, axis)));
+  wick_node *places = wick_ramp(b, WICK_I32, wick_aten_count(call, "output_size", 0), 0, 1);
+  wick_node *ends = wick_along(b, &wick_op_cumsum, counts, 0);
+  wick_node *is_over = wick_binary(b, &wick_op_le, ends, wick_lay_along(b, places, 0, 2));
+  wick_node *source = wick_reduce(b, &wick_op_sum, wick_cast(b, is_over, WICK_I32), WICK_AXIS(1));
+  return wick_take(b, x, wick_flatten(b, source), axis);
+}
+
+static wick_node *cartesian_product(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_nodes columns = wick_aten_tensors(call, "tensors");
+  int64_t rows = wick_aten_result_shape(call).dims[0], period = rows;
+  WICK_EACH(column, columns) {
+    wick_aten_expect(call, *column && wick_rank(*column) == 1 && period > 0);
+    wick_node *x = wick_repeat_to(b, *column, 0, period, true);
+    period /= wick_size(*column);
+    *column = wick_unsqueeze(b, wick_repeat_to(b, x, 0, rows, false), 1);
+  }
+  return wick_aten_shaped(call, wick_concat(b, columns.items, (int)columns.count, 1));
+}
+
+static wick_node *combinations(wick_aten_call *call) {
+  wick_node *x = wick_aten_self(call);
+  wick_node *choices = wick_combinations(call->b, wick_size(x), wick_aten_count(call, "r", 2),
+                                         wick_aten_bool(call, "with_replacement", false));
+  return wick_aten_shaped(call, wick_take(call->b, x, wick_flatten(call->b, choices), 0));
+}
+
 static wick_node *flip(wick_aten_call *call) {
   wick_node *x = wick_aten_self(call);
   wick_axes axes = wick_aten_ints(call, "dims").count ? wick_aten_axes(call, "dims", x) : 0;
@@ -280,6 +317,9 @@ const wick_aten_op wick_aten_joining_ops[] = {
     {"block_diag", block_diagonal},
     {"repeat tile", repeat},
     {"repeat_interleave.self_int", repeat_interleave},
+    {"repeat_interleave", repeat_by_counts},
+    {"cartesian_prod", cartesian_product},
+    {"combinations", combinations},
     {"flip", flip},
     {"flipud", flip_rows},
     {"fliplr", flip_columns},

@@ -21,16 +21,22 @@ typedef struct elementwise_loss {
 
 #define LOSS(of) (&(const elementwise_loss){of})
 
-static wick_node *reduced_loss(wick_aten_call *call) {
+wick_node *wick_aten_reduced_loss(wick_aten_call *call, wick_node *losses) {
   wick_builder *b = call->b;
-  wick_node *x = wick_aten_promoted_self(call), *target = wick_aten_promoted(call, "target");
   int64_t reduction = wick_aten_int(call, "reduction", MEAN);
-  int bits = b->bits;
-  x = ((const elementwise_loss *)call->op->data)->of(call, x, target);
-  wick_widen(b);
-  x = reduction == NONE ? x : total(b, reduction == SUM ? &wick_op_sum : &wick_op_mean, x);
+  int bits = wick_widen(b);
+  if (reduction != NONE)
+    losses = total(b, reduction == SUM ? &wick_op_sum : &wick_op_mean, losses);
   b->bits = bits;
-  return wick_aten_shaped(call, x);
+  return wick_aten_shaped(call, losses);
+}
+
+static wick_node *reduced_loss(wick_aten_call *call) {
+  wick_node *x = wick_aten_promoted_self(call), *target = wick_aten_promoted(call, "target");
+  int bits = call->b->bits;
+  x = wick_aten_reduced_loss(call, ((const elementwise_loss *)call->op->data)->of(call, x, target));
+  call->b->bits = bits;
+  return x;
 }
 
 static wick_node *squared_error(wick_aten_call *call, wick_node *x, wick_node *target) {
@@ -101,6 +107,22 @@ static wick_node *divergence(wick_aten_call *call, wick_node *x, wick_node *targ
   return wick_mul(b, wick_sub(b, wick_unary(b, &wick_op_log, positive), x), target);
 }
 
+/* `full` adds Stirling's estimate of log(target!). */
+static wick_node *poisson(wick_aten_call *call, wick_node *x, wick_node *target) {
+  wick_builder *b = call->b;
+  bool is_log = wick_aten_bool(call, "log_input", true);
+  double least = wick_aten_real(call, "eps", 1e-8);
+  wick_node *rate = is_log ? wick_unary(b, &wick_op_exp, x) : x;
+  x = is_log ? x : wick_unary(b, &wick_op_log, wick_plus(b, x, least));
+  wick_node *loss = wick_sub(b, rate, wick_mul(b, target, x));
+  if (!wick_aten_bool(call, "full", false))
+    return loss;
+  wick_node *count = wick_clamp(b, target, 1, INFINITY), *half_up = wick_plus(b, count, 0.5);
+  wick_node *estimate = wick_mul(b, half_up, wick_unary(b, &wick_op_log, count));
+  estimate = wick_plus(b, wick_sub(b, estimate, count), log(2 * M_PI) / 2);
+  return wick_add(b, loss, wick_by_limit(b, target, 1, estimate, wick_scalar_like(b, target, 0)));
+}
+
 /* ---- Over classes ---- */
 
 /* What each class counts for at each place, from its probability or from the place's label. */
@@ -164,6 +186,7 @@ const wick_aten_op wick_aten_loss_ops[] = {
     {"binary_cross_entropy_with_logits", reduced_loss, LOSS(cross_entropy_of_logits)},
     {"soft_margin_loss", reduced_loss, LOSS(soft_margin)},
     {"kl_div", reduced_loss, LOSS(divergence)},
+    {"poisson_nll_loss", reduced_loss, LOSS(poisson)},
     {"nll_loss nll_loss_nd nll_loss2d", nll_loss},
     {"cross_entropy_loss", cross_entropy},
     {0},

@@ -95,12 +95,13 @@ static wick_node *col2im(wick_aten_call *call) {
 static wick_node *max_unpool(wick_aten_call *call) {
   wick_node *positions = wick_aten_tensor(call, "indices");
   wick_shape shape = positions->type.shape;
-  wick_aten_ignore(call, "output_size");
-  wick_aten_expect(call, shape.rank > 2 && shape.rank == wick_aten_result_shape(call).rank);
-  shape = WICK_SHAPE(wick_elements_between(shape, 0, shape.rank - 2),
-                     wick_elements_between(shape, shape.rank - 2, shape.rank));
-  return wick_fill_planes(call->b, wick_aten_result_shape(call), wick_aten_self(call),
-                          wick_reshape(call->b, positions, shape), false);
+  wick_aten_ignore(call, "output_size stride padding");
+  int first = shape.rank - spatial_rank(call, positions);
+  int64_t planes = wick_elements_between(shape, 0, first);
+  positions = wick_reshape(call->b, positions, WICK_SHAPE(planes, wick_elements_between(shape, first, shape.rank)));
+  shape = wick_aten_result_shape(call);
+  shape = WICK_SHAPE(planes, 1, wick_elements_between(shape, first, shape.rank));
+  return wick_aten_shaped(call, wick_fill_planes(call->b, shape, wick_aten_self(call), positions, false));
 }
 
 /* Adaptive pooling cuts an axis into parts, which overlap where a cut falls inside an element. */
@@ -156,9 +157,30 @@ static wick_node *adaptive_avg_pool(wick_aten_call *call) {
   return adaptive_pool(call, &wick_op_avg_pool, &wick_op_mean);
 }
 
+/* The last axis goes first, so that of equal maxima the earliest wins. */
+static wick_node *adaptive_positions(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_self(call);
+  int rank = spatial_rank(call, x), first = wick_rank(x) - rank;
+  wick_node *at = wick_position_map(b, wick_spliced(b, x->type.shape, 0, first, WICK_SCALAR_SHAPE));
+  at = wick_broadcast(b, at, x->type.shape);
+  for (int axis = wick_rank(x) - 1; axis >= first; axis--) {
+    wick_nodes winners = {0};
+    for (int64_t k = 0, count = stops(call, rank, axis - first); k < count; k++) {
+      part p = part_of(wick_dim(x, axis), count, k);
+      wick_node *best = wick_along(b, &wick_op_argmax, wick_slice(b, x, axis, p.start, p.length), axis);
+      WICK_PUSH(b->ctx, &winners, wick_plus(b, best, (double)p.start));
+    }
+    wick_node *chosen = wick_concat(b, winners.items, (int)winners.count, axis);
+    x = wick_gather(b, x, chosen, axis);
+    at = wick_gather(b, at, chosen, axis);
+  }
+  return wick_cast(b, at, WICK_I64);
+}
+
 static wick_node *adaptive_max_pool(wick_aten_call *call) {
   if (wick_aten_wants(call, 1))
-    wick_aten_refuse(call, "adaptive max pooling with return_indices", "use max_pool2d()");
+    wick_aten_give(call, 1, adaptive_positions(call));
   return adaptive_pool(call, &wick_op_max_pool, &wick_op_amax);
 }
 
@@ -177,6 +199,7 @@ const wick_aten_op wick_aten_pooling_ops[] = {
     {"adaptive_max_pool3d", adaptive_max_pool, &three},
     {"im2col", im2col, &two},
     {"col2im", col2im},
-    {"max_unpool2d", max_unpool},
+    {"max_unpool2d", max_unpool, &two},
+    {"max_unpool3d", max_unpool, &three},
     {0},
 };

@@ -69,7 +69,16 @@ static wick_node *unless_nan(wick_builder *b, wick_node *x, wick_node *positions
   if (!wick_is_float(x))
     return positions;
   wick_node *last = first_positions(b, x, axis, 1, true), *largest = wick_gather(b, x, last, axis);
-  return wick_where(b, wick_binary(b, &wick_op_ne, largest, largest), last, positions);
+  return wick_where(b, wick_is_nan(b, largest), last, positions);
+}
+
+static const bool skips_nan = true, keeps_nan = false;
+
+/* The rank of the largest element that is not NaN, or 0. */
+static wick_node *last_number(wick_builder *b, wick_node *x, int axis) {
+  wick_node *is_number = wick_cast(b, wick_binary(b, &wick_op_eq, x, x), WICK_I32);
+  wick_node *count = wick_reduce(b, &wick_op_sum, is_number, WICK_AXIS(axis));
+  return wick_clamp(b, wick_plus(b, count, -1), 0, INFINITY);
 }
 
 /* The lower of two middle values. */
@@ -79,13 +88,21 @@ static wick_node *median(wick_aten_call *call) {
   if (wick_rank(x) == 0 || !wick_aten_has(call, "dim"))
     x = wick_flatten(b, x);
   int axis = wick_aten_axis(call, "dim", 0, x);
+  if (*(const bool *)call->op->data) {
+    wick_node *middle = wick_with_scalar(b, &wick_op_floor_div, last_number(b, x, axis), 2);
+    wick_node *order = first_positions(b, x, axis, (wick_dim(x, axis) + 1) / 2, false);
+    return value_and_position(call, x, wick_gather(b, order, middle, axis), axis);
+  }
   wick_node *position = position_of_rank(b, x, axis, (wick_dim(x, axis) - 1) / 2);
   return value_and_position(call, x, unless_nan(b, x, position, axis), axis);
 }
 
-/* The elements of `sorted` at whole-numbered `ranks`, along a new first axis. */
+/* The elements of `sorted` at whole-numbered `ranks`. One list of those may serve all rows. */
 static wick_node *at_ranks(wick_builder *b, wick_node *sorted, wick_node *ranks, int axis) {
-  return wick_move_axis(b, wick_take(b, sorted, wick_cast(b, ranks, WICK_I32), axis), axis, 0);
+  ranks = wick_cast(b, ranks, WICK_I32);
+  return wick_size(ranks) == wick_dim(ranks, axis)
+             ? wick_take(b, sorted, wick_flatten(b, ranks), axis)
+             : wick_gather(b, sorted, ranks, axis);
 }
 
 static wick_node *quantile(wick_aten_call *call) {
@@ -101,19 +118,25 @@ static wick_node *quantile(wick_aten_call *call) {
   wick_aten_ignore(call, "keepdim");
   const char *how = wick_aten_text(call, "interpolation");
   wick_node *order = first_positions(b, x, axis, wick_dim(x, axis), false);
-  x = wick_gather(b, x, unless_nan(b, x, order, axis), axis);
-  wick_node *ranks = wick_flatten(b, wick_aten_operand(call, "q", WICK_F32));
-  ranks = wick_scale(b, ranks, (double)wick_dim(x, axis) - 1);
-  for (size_t i = 0; i < WICK_COUNT(picks); i++)
-    if (wick_same(how, picks[i].name))
-      return wick_aten_shaped(call, at_ranks(b, x, wick_unary(b, picks[i].rounding, ranks), axis));
+  bool skips = *(const bool *)call->op->data;
+  wick_node *last = skips ? wick_cast(b, last_number(b, x, axis), WICK_F32)
+                          : wick_scalar_like(b, x, (double)wick_dim(x, axis) - 1);
+  wick_node *ranks = wick_lay_along(b, wick_aten_operand(call, "q", WICK_F32), axis, wick_rank(x));
+  ranks = wick_mul(b, ranks, last);
+  x = wick_gather(b, x, skips ? order : unless_nan(b, x, order, axis), axis);
 
-  wick_node *below = wick_unary(b, &wick_op_floor, ranks), *low = at_ranks(b, x, below, axis);
-  wick_node *rise = wick_sub(b, at_ranks(b, x, wick_unary(b, &wick_op_ceil, ranks), axis), low);
-  wick_node *share = wick_same(how, "midpoint")
-                         ? wick_scalar_like(b, x, 0.5)
-                         : wick_lay_along(b, wick_sub(b, ranks, below), 0, wick_rank(x));
-  return wick_aten_shaped(call, wick_add(b, low, wick_mul(b, rise, share)));
+  const wick_op *rounding = NULL;
+  for (size_t i = 0; i < WICK_COUNT(picks); i++)
+    rounding = wick_same(how, picks[i].name) ? picks[i].rounding : rounding;
+  wick_node *whole = wick_unary(b, rounding ? rounding : &wick_op_floor, ranks);
+  wick_node *y = at_ranks(b, x, whole, axis);
+  if (!rounding) {
+    wick_node *rise = wick_sub(b, at_ranks(b, x, wick_unary(b, &wick_op_ceil, ranks), axis), y);
+    wick_node *share =
+        wick_same(how, "midpoint") ? wick_scalar_like(b, x, 0.5) : wick_sub(b, ranks, whole);
+    y = wick_add(b, y, wick_mul(b, rise, share));
+  }
+  return wick_aten_shaped(call, wick_move_axis(b, y, axis, 0));
 }
 
 /* ---- Running extremes ---- */
@@ -137,13 +160,29 @@ static wick_node *running_extreme(wick_aten_call *call) {
     wick_node *extreme = wick_binary(b, call->op->data, x, earlier(b, x, axis, distance));
     if (wick_aten_wants(call, 1)) {
       wick_node *stays = wick_binary(b, &wick_op_eq, extreme, x);
-      stays = wick_binary(b, &wick_op_or, stays, wick_binary(b, &wick_op_ne, x, x));
+      stays = wick_binary(b, &wick_op_or, stays, wick_is_nan(b, x));
       at = wick_where(b, stays, at, earlier(b, at, axis, distance));
     }
     x = extreme;
   }
   wick_aten_give(call, 1, at);
   return wick_aten_shaped(call, x);
+}
+
+/* The least of the commonest values, and where it last occurs: the end of the first longest run. */
+static wick_node *mode(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_at_least_1d(call, "self");
+  int axis = wick_aten_axis(call, "dim", -1, x);
+  wick_node *order = first_positions(b, x, axis, wick_dim(x, axis), false);
+  wick_node *is_first = wick_aten_starts_run(b, wick_gather(b, x, order, axis), axis);
+  wick_node *places = wick_ramp(b, WICK_I32, wick_dim(x, axis), 0, 1);
+  places = wick_lay_along(b, places, axis, wick_rank(x));
+  wick_node *start = wick_mul(b, places, wick_cast(b, is_first, WICK_I32));
+  for (int64_t distance = 1; distance < wick_dim(x, axis); distance *= 2)
+    start = wick_binary(b, &wick_op_maximum, start, earlier(b, start, axis, distance));
+  wick_node *end = wick_along(b, &wick_op_argmax, wick_sub(b, places, start), axis);
+  return value_and_position(call, x, wick_gather(b, order, end, axis), axis);
 }
 
 /* ---- Searches, which compare each value with each of a list ---- */
@@ -197,8 +236,11 @@ const wick_aten_op wick_aten_ranking_ops[] = {
     {"msort", sort_rows},
     {"argsort", argsort},
     {"kthvalue", kth_value},
-    {"median", median},
-    {"quantile", quantile},
+    {"median", median, &keeps_nan},
+    {"nanmedian", median, &skips_nan},
+    {"quantile", quantile, &keeps_nan},
+    {"nanquantile", quantile, &skips_nan},
+    {"mode", mode},
     {"cummax", running_extreme, &wick_op_maximum},
     {"cummin", running_extreme, &wick_op_minimum},
     {"bucketize searchsorted", bucketize},

@@ -89,6 +89,15 @@ static wick_node *scan(wick_aten_call *call) {
   return along(call, call->op->data, wick_aten_promoted_self(call));
 }
 
+/* A row that is all minus infinity gives zeros. */
+static wick_node *safe_softmax(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_promoted_self(call), *y = along(call, &wick_op_softmax, x);
+  wick_node *counts = wick_with_scalar(b, &wick_op_ne, x, -INFINITY);
+  counts = wick_reduce(b, &wick_op_any, counts, reduced_axes(call, x));
+  return wick_where(b, counts, y, wick_scalar_like(b, y, 0));
+}
+
 static wick_node *position(wick_aten_call *call) {
   return along(call, call->op->data, wick_aten_self(call));
 }
@@ -136,29 +145,37 @@ static wick_node *vector_norm(wick_aten_call *call) {
       call, wick_p_norm(call->b, x, reduced_axes(call, x), wick_aten_real(call, "ord|p", 2)));
 }
 
-/* Over two axes this is a matrix norm, of which only Frobenius's is also a vector norm. */
-static wick_node *any_norm(wick_aten_call *call) {
+/* The largest or the least sum of magnitudes in a column (1 and -1) or a row (the infinities). */
+static wick_node *matrix_norm(wick_aten_call *call) {
+  wick_builder *b = call->b;
   wick_node *x = wick_aten_promoted_self(call);
-  wick_axes axes = reduced_axes(call, x);
-  const char *name = wick_aten_text(call, "ord");
-  if (name ? !wick_same(name, "fro") : wick_aten_has(call, "ord") && axes & (axes - 1))
-    wick_aten_refuse(call, "this matrix norm", "use the Frobenius norm or linalg.vector_norm()");
-  return wick_aten_shaped(call,
-                          wick_p_norm(call->b, x, axes, name ? 2 : wick_aten_real(call, "ord", 2)));
+  wick_ints named = wick_aten_ints(call, "dim");
+  wick_aten_ignore(call, "keepdim dtype");
+  wick_aten_expect(call, named.count == 0 || named.count == 2);
+  wick_axes axes[2];
+  for (int i = 0; i < 2; i++)
+    axes[i] = WICK_AXIS(wick_aten_wrap_axis(call, named.count ? named.items[i] : i - 2, wick_rank(x)));
+  const char *name = wick_aten_has(call, "ord") ? wick_aten_text(call, "ord") : "fro";
+  if (wick_same(name, "fro"))
+    return wick_aten_shaped(call, wick_p_norm(b, x, axes[0] | axes[1], 2));
+  double order = name ? 2 : wick_aten_real(call, "ord", 2);
+  if (fabs(order) == 2)
+    wick_aten_refuse(call, "a norm of singular values", "use the Frobenius norm");
+  x = wick_p_norm(b, x, axes[isinf(order) != 0], 1);
+  return wick_aten_shaped(
+      call, wick_reduce(b, order > 0 ? &wick_op_amax : &wick_op_amin, x, axes[!isinf(order)]));
 }
 
-/* Shrinks each slice along `dim` whose norm is past a limit. */
+static wick_node *any_norm(wick_aten_call *call) {
+  wick_axes axes = reduced_axes(call, wick_aten_self(call));
+  return wick_aten_has(call, "ord") && axes & (axes - 1) ? matrix_norm(call) : vector_norm(call);
+}
+
 static wick_node *renorm(wick_aten_call *call) {
-  wick_builder *b = call->b;
   wick_node *x = wick_aten_self(call);
   wick_axes axes = wick_axes_from(0, wick_rank(x)) & ~WICK_AXIS(wick_aten_axis(call, "dim", 0, x));
-  wick_node *norm = wick_p_norm(b, x, axes, wick_aten_real(call, "p", 2));
-  double limit = wick_aten_real(call, "maxnorm", 0);
-  wick_node *divisor =
-      wick_with_scalar(b, &wick_op_add, wick_clamp(b, norm, limit, INFINITY), 1e-7);
-  wick_node *gain = wick_div(b, wick_scalar_like(b, norm, limit), divisor);
-  wick_node *is_past = wick_with_scalar(b, &wick_op_gt, norm, limit);
-  return wick_mul(b, x, wick_where(b, is_past, gain, wick_scalar_like(b, gain, 1)));
+  return wick_limit_norm(call->b, x, axes, wick_aten_real(call, "p", 2),
+                         wick_aten_real(call, "maxnorm", 0));
 }
 
 static wick_node *vector_dot(wick_aten_call *call) {
@@ -175,14 +192,27 @@ static wick_node *distance(wick_aten_call *call) {
       call, wick_p_norm(call->b, x, wick_axes_from(0, wick_rank(x)), wick_aten_real(call, "p", 2)));
 }
 
-static wick_node *pairwise_distance(wick_aten_call *call) {
+wick_node *wick_aten_distance(wick_aten_call *call, const char *from, const char *to) {
   wick_builder *b = call->b;
-  wick_node *x = wick_aten_promoted(call, "x1");
-  x = wick_sub(b, x, wick_aten_promoted(call, "x2"));
-  x = wick_with_scalar(b, &wick_op_add, x, wick_aten_real(call, "eps", 1e-6));
+  wick_node *x = wick_aten_promoted(call, from);
+  x = wick_plus(b, wick_sub(b, x, wick_aten_promoted(call, to)), wick_aten_real(call, "eps", 1e-6));
+  return wick_p_norm(b, x, WICK_AXIS(wick_rank(x)) >> 1, wick_aten_real(call, "p", 2));
+}
+
+static wick_node *pairwise_distance(wick_aten_call *call) {
   wick_aten_ignore(call, "keepdim");
-  wick_axes last = WICK_AXIS(wick_rank(x)) >> 1;
-  return wick_aten_shaped(call, wick_p_norm(b, x, last, wick_aten_real(call, "p", 2)));
+  return wick_aten_shaped(call, wick_aten_distance(call, "x1", "x2"));
+}
+
+static wick_node *distances_between_rows(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_self(call), *sides[2];
+  wick_aten_expect(call, wick_rank(x) == 2);
+  wick_node *pairs = wick_combinations(b, wick_dim(x, 0), 2, false);
+  for (int i = 0; i < 2; i++)
+    sides[i] = wick_take(b, x, wick_flatten(b, wick_slice(b, pairs, 1, i, 1)), 0);
+  x = wick_sub(b, sides[0], sides[1]);
+  return wick_aten_shaped(call, wick_p_norm(b, x, WICK_AXIS(1), wick_aten_real(call, "p", 2)));
 }
 
 static wick_node *cross_distances(wick_aten_call *call) {
@@ -237,28 +267,6 @@ static wick_node *running_log_sum_exp(wick_aten_call *call) {
   return wick_aten_shaped(call, x);
 }
 
-/* The areas under straight lines between neighbours, added up by the table's operator. */
-static wick_node *trapezoids(wick_aten_call *call) {
-  wick_builder *b = call->b;
-  wick_node *y = wick_aten_promoted(call, "y"), *width;
-  int axis = wick_aten_axis(call, "dim", -1, y);
-  if (wick_aten_has(call, "x")) {
-    wick_node *x = wick_aten_promoted(call, "x");
-    x = wick_rank(x) == 1 ? wick_lay_along(b, x, axis, wick_rank(y))
-                          : wick_raise_rank(b, x, wick_rank(y));
-    width = wick_crop(b, x, axis, -1, 0);
-    width = wick_sub(b, width, wick_crop(b, x, axis, 0, -1));
-  } else {
-    width = wick_scalar_like(b, y, wick_aten_real(call, "dx", 1));
-  }
-  wick_node *sides = wick_crop(b, y, axis, -1, 0);
-  sides = wick_add(b, sides, wick_crop(b, y, axis, 0, -1));
-  y = wick_mul(b, sides, wick_scale(b, width, 0.5));
-  return wick_aten_shaped(call, call->op->data == &wick_op_sum
-                                    ? wick_reduce(b, &wick_op_sum, y, WICK_AXIS(axis))
-                                    : wick_along(b, &wick_op_cumsum, y, axis));
-}
-
 const wick_aten_op wick_aten_reduction_ops[] = {
     {"sum", reduce, &wick_op_sum},
     {"sum_to_size", sum_to_size, NULL, WICK_MAYBE_ALIASES},
@@ -281,10 +289,12 @@ const wick_aten_op wick_aten_reduction_ops[] = {
     {"std std_mean", deviation},
     {"linalg_vector_norm norm frobenius_norm", vector_norm},
     {"linalg_norm", any_norm},
+    {"linalg_matrix_norm", matrix_norm},
     {"renorm", renorm},
     {"dist", distance},
     {"linalg_vecdot", vector_dot},
     {"pairwise_distance", pairwise_distance},
+    {"pdist _pdist_forward", distances_between_rows},
     {"cdist _cdist_forward", cross_distances},
     {"cosine_similarity", cosine_similarity},
     {"logsumexp special_logsumexp", logsumexp},
@@ -292,9 +302,8 @@ const wick_aten_op wick_aten_reduction_ops[] = {
     {"cumsum", scan, &wick_op_cumsum},
     {"cumprod", cumprod},
     {"logcumsumexp _logcumsumexp", running_log_sum_exp},
-    {"trapezoid trapz", trapezoids, &wick_op_sum},
-    {"cumulative_trapezoid", trapezoids, &wick_op_cumsum},
     {"softmax _softmax special_softmax", scan, &wick_op_softmax},
+    {"_safe_softmax", safe_softmax},
     {"log_softmax _log_softmax special_log_softmax", scan, &wick_op_log_softmax},
     {0},
 };

@@ -166,25 +166,41 @@ static wick_node *filtered(wick_aten_call *call) {
   return x;
 }
 
-static wick_node *grid_sample(wick_aten_call *call) {
-  wick_node *x = wick_aten_self(call);
-  if (wick_rank(x) != 4)
-    wick_aten_refuse(call, "grid_sample() on a volume", "sample each plane by itself");
+static wick_node *sample_plane(wick_aten_call *call, wick_node *x, wick_node *grid) {
   wick_attrs attrs = {.interpolation = wick_aten_int(call, "interpolation_mode", 0),
                       .border = wick_aten_int(call, "padding_mode", 0),
                       .align_corners = wick_aten_bool(call, "align_corners", false)};
-  wick_node *operands[] = {x, wick_aten_tensor(call, "grid")};
-  return wick_build(call->b, &wick_op_grid_sample, operands, 2, &attrs);
+  return wick_build(call->b, &wick_op_grid_sample, WICK_OPERANDS(x, grid), &attrs);
+}
+
+/* A volume has each of its planes sampled. Sampling an identity matrix gives their shares. */
+static wick_node *grid_sample(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  wick_node *x = wick_aten_self(call), *grid = wick_aten_tensor(call, "grid");
+  if (wick_rank(x) == 4)
+    return sample_plane(call, x, grid);
+  wick_aten_expect(call, wick_rank(x) == 5 && wick_rank(grid) == 5);
+  int64_t batch = wick_dim(x, 0), channels = wick_dim(x, 1), depth = wick_dim(x, 2);
+  int64_t points = wick_elements_between(grid->type.shape, 1, 4);
+  grid = wick_regroup(b, grid, 1, 4, WICK_SHAPE(1, points));
+  x = wick_regroup(b, x, 1, 3, WICK_SHAPE(channels * depth));
+  x = sample_plane(call, x, wick_slice(b, grid, 3, 0, 2));
+  wick_node *identity = wick_unsqueeze(b, wick_identity_matrix(b, WICK_F32, depth), 1);
+  identity = wick_broadcast(b, identity, WICK_SHAPE(batch, depth, 1, depth));
+  grid = wick_pad_axis(b, wick_slice(b, grid, 3, 2, 1), 3, 0, 1, 0);
+  wick_node *shares = wick_transpose(b, sample_plane(call, identity, grid), 1, 2);
+  x = wick_mul(b, wick_reshape(b, x, WICK_SHAPE(batch, channels, depth, points)), shares);
+  return wick_aten_shaped(call, wick_reduce(b, &wick_op_sum, x, WICK_AXIS(2)));
 }
 
 static wick_node *affine_grid(wick_aten_call *call) {
-  wick_node *theta = wick_aten_tensor(call, "theta");
   wick_shape shape = wick_aten_result_shape(call);
-  bool align_corners = wick_aten_bool(call, "align_corners", false);
   wick_aten_ignore(call, "size");
-  if (shape.rank != 4)
-    wick_aten_refuse(call, "affine_grid() for a volume", "compute the grid outside the model");
-  return wick_affine_grid(call->b, theta, shape.dims[1], shape.dims[2], align_corners);
+  wick_aten_expect(call, shape.rank >= 4);
+  shape.rank--;
+  return wick_affine_grid(call->b, wick_aten_tensor(call, "theta"),
+                          wick_spliced(call->b, shape, 0, 1, WICK_SCALAR_SHAPE),
+                          wick_aten_bool(call, "align_corners", false));
 }
 
 const wick_aten_op wick_aten_resize_ops[] = {
@@ -195,7 +211,7 @@ const wick_aten_op wick_aten_resize_ops[] = {
     {"upsample_bicubic2d", filtered, &bicubic},
     {"_upsample_bilinear2d_aa", filtered, &smooth_linear},
     {"_upsample_bicubic2d_aa", filtered, &smooth_cubic},
-    {"grid_sampler grid_sampler_2d", grid_sample},
+    {"grid_sampler grid_sampler_2d grid_sampler_3d", grid_sample},
     {"affine_grid_generator", affine_grid},
     {0},
 };

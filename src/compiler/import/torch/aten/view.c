@@ -196,12 +196,12 @@ static wick_node *windows(wick_builder *b, wick_node *x, int axis, int64_t count
 }
 
 static wick_node *unfold(wick_aten_call *call) {
-  wick_node *x = wick_aten_self(call);
+  wick_node *x = wick_aten_at_least_1d(call, "self");
   int axis = wick_aten_axis(call, "dimension", 0, x);
   int64_t size = wick_aten_int(call, "size", 0), step = wick_aten_int(call, "step", 0);
   wick_aten_expect(call, size > 0 && size <= wick_dim(x, axis) && step > 0);
   x = windows(call->b, x, axis, (wick_dim(x, axis) - size) / step + 1, size, step);
-  return wick_move_axis(call->b, x, axis + 1, wick_rank(x) - 1);
+  return wick_aten_shaped(call, wick_move_axis(call->b, x, axis + 1, wick_rank(x) - 1));
 }
 
 /* The first of the two axes is `usual` unless it is given, and the second the one after. */
