@@ -49,7 +49,7 @@ class Block(nn.Module):
         visible = torch.arange(CONTEXT, dtype=torch.int32) <= positions[:, None]
         seen = nn.functional.scaled_dot_product_attention(q, k, v, visible)
         x = x + self.mix(seen.transpose(1, 2).flatten(2))
-        return x + self.feed(self.second_norm(x))  # type: ignore[no-any-return]
+        return x + self.feed(self.second_norm(x))
 
 
 class Counter(nn.Module):
@@ -67,7 +67,7 @@ class Counter(nn.Module):
         x = self.tokens(tokens) + self.places(positions)
         for block in self.blocks:
             x = block(x, positions)
-        return self.scores(self.norm(x if self.training else x[:, -1]))  # type: ignore[no-any-return]
+        return self.scores(self.norm(x if self.training else x[:, -1]))
 
 
 def train(steps: int) -> Counter:

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/warnings.h"
+
 struct wick_session {
   wick_context *ctx;
 };
@@ -56,7 +58,7 @@ wick_status wick_session_call(wick_session *session, wick_session_body *body, vo
   if (!session)
     return WICK_NO_MEMORY;
   call c = {session, body, argument};
-  wick_status status = wick_try(session->ctx, enter, &c);
+  wick_status status = wick_try_gathering(session->ctx, enter, &c);
   wick_context_destroy(c.scratch);
   if (status != WICK_OK)
     wick_context_destroy(c.results);

@@ -40,8 +40,7 @@ typedef struct cleanup {
 
 /* What a whole tree shares. */
 typedef struct channel {
-  wick_listener *listener;
-  void *user;
+  wick_sink sink;
   jmp_buf *handler;
   size_t failing_allocation;
   atomic_bool cancelled;
@@ -65,9 +64,8 @@ wick_context *wick_context_create(wick_listener *listener, void *user) {
   if (!ctx)
     return NULL;
   ctx->channel = (channel *)(ctx + 1);
-  ctx->channel->listener = listener;
-  ctx->channel->user = user;
   ctx->channel->files.ctx = ctx;
+  ctx->channel->sink = (wick_sink){listener, user};
   return ctx;
 }
 
@@ -274,22 +272,18 @@ void wick_fail_at(wick_context *ctx, const wick_origin *origin, wick_status stat
   wick_fail(ctx, status, "%s", locate(ctx, origin, message));
 }
 
+wick_sink *wick_sink_of(wick_context *ctx) {
+  return &ctx->channel->sink;
+}
+
 void wick_tell(wick_context *ctx, wick_severity severity, const char *format, ...) {
-  if (!ctx->channel->listener)
+  if (!ctx->channel->sink.listener)
     return;
   wick_context *scratch = wick_context_child(ctx);
   va_list arguments;
   va_start(arguments, format);
   const char *message = wick_vformat(scratch, format, arguments);
   va_end(arguments);
-  ctx->channel->listener(ctx->channel->user, severity, message);
+  ctx->channel->sink.listener(ctx->channel->sink.user, severity, message);
   wick_context_destroy(scratch);
-}
-
-void wick_warn_at(wick_context *ctx, const wick_origin *origin, const char *format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  const char *message = wick_vformat(ctx, format, arguments);
-  va_end(arguments);
-  wick_tell(ctx, WICK_WARNING, "%s", locate(ctx, origin, message));
 }

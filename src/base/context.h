@@ -78,7 +78,13 @@ _Noreturn void wick_fail_at(wick_context *ctx, const wick_origin *origin, wick_s
 
 void wick_tell(wick_context *ctx, wick_severity severity, const char *format, ...)
     WICK_PRINTF(3, 4);
-void wick_warn_at(wick_context *ctx, const wick_origin *origin, const char *format, ...)
-    WICK_PRINTF(3, 4);
+
+/* Where a whole tree's messages go. */
+typedef struct wick_sink {
+  wick_listener *listener; /* may be NULL */
+  void *user;
+} wick_sink;
+
+wick_sink *wick_sink_of(wick_context *ctx);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/legalize/passes.h"
 #include "compiler/search/recipe.h"
 #include "compiler/targets.h"
@@ -42,7 +43,7 @@ static void warn_of_repeats(wick_context *ctx, const char *option, wick_strings 
     const char *name = name_in(ctx, given.items[i]);
     const char **earlier = wick_map_get(&latest, name);
     if (earlier)
-      wick_tell(ctx, WICK_WARNING,
+      wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
                 "%s is given twice%s, as %s and %s; where they differ, the later wins", option,
                 name[0] ? wick_format(ctx, " for '%s'", name) : "", *earlier, given.items[i]);
     wick_map_put(&latest, name, wick_duplicate(ctx, &given.items[i], sizeof *given.items));
@@ -155,7 +156,7 @@ static wick_quant_settings parse_quant(wick_context *ctx, const wick_target *tar
     WICK_PUSH(ctx, &s.overrides, parse_override(ctx, o->quant_overrides.items[i]));
   warn_of_repeats(ctx, "--quant-override", o->quant_overrides);
   if (!target->is_quantized && (o->quant || o->quant_overrides.count || o->min_sqnr > 0))
-    wick_tell(ctx, WICK_WARNING,
+    wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
               "%s computes in float, so --quant, --quant-override and --min-sqnr do nothing",
               target->name);
   return s;
@@ -289,7 +290,8 @@ static void warn_of_repeated_flags(wick_context *ctx, wick_strings words) {
   for (size_t i = 0; i < words.count; i++) {
     const char *flag = wick_substring(ctx, words.items[i], strcspn(words.items[i], "="));
     if (wick_starts_with(flag, "--") && wick_map_get(&seen, flag))
-      wick_tell(ctx, WICK_WARNING, "the Vela flag %s is given twice; the later wins", flag);
+      wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
+                "the Vela flag %s is given twice; the later wins", flag);
     wick_map_put(&seen, flag, &seen);
   }
 }
@@ -322,7 +324,8 @@ static void warn_of_idle_options(wick_context *ctx, const wick_target *target,
   };
   for (size_t i = 0; i < WICK_COUNT(options); i++)
     if (options[i].is_idle)
-      wick_tell(ctx, WICK_WARNING, "%s, as %s", options[i].option, options[i].reason);
+      wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING}, "%s, as %s", options[i].option,
+                options[i].reason);
 }
 
 const wick_settings *wick_parse_settings(wick_context *ctx, const wick_compile_options *o) {

@@ -350,14 +350,14 @@ def test_a_batch_norm_without_statistics_is_not_folded(decompose, tmp_path):
 
 
 def test_unknown_operators_are_listed_together(tmp_path):
-    module = Case(lambda m, x: (torch.linalg.inv(x), torch.linalg.inv(-x), torch.matrix_exp(x)))
+    module = Case(lambda m, x: (torch.pinverse(x), torch.pinverse(-x), torch.matrix_exp(x)))
     message = refusal(saved(module, (torch.randn(2, 2),), tmp_path))
-    for part in ("2 unsupported", "linalg_inv", "and 1 more", "matrix_exp", "test_import.py:"):
+    for part in ("2 unsupported", "pinverse", "and 1 more", "matrix_exp", "test_import.py:"):
         assert part in message
 
 
 def test_a_shape_that_depends_on_data_is_refused(tmp_path):
-    model = saved(Case(lambda m, x: x[x > 0]), (torch.randn(4),), tmp_path)
+    model = saved(Case(lambda m, x: x[:, x[0] > 0]), (torch.randn(2, 4),), tmp_path)
     assert "depends on the data" in refusal(model)
 
 

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/tensor.h"
 #include "base/text.h"
+#include "base/warnings.h"
 
 static void count_release(void *counter) {
   ++*(int *)counter;
@@ -66,6 +67,35 @@ static void a_name_cannot_command_the_terminal(wick_context *ctx) {
   assert_string_equal(wick_printable(ctx, "\xe5\xb1"), "\\xe5\\xb1");
 }
 
+static void write_line(void *text, wick_severity severity, const char *message) {
+  (void)severity;
+  wick_print(text, "%s\n", message);
+}
+
+static void warn_and_fail(void *ctx) {
+  wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING}, "idle");
+  for (int i = 0; i < 12; i++) {
+    const char *name = wick_format(ctx, "%c", 'a' + i % 6);
+    wick_warn(ctx, (wick_concern){.subject = name}, "'%s' grows", name);
+    wick_tell(ctx, WICK_WARNING, "few samples");
+  }
+  wick_origin origin = {.node = "add", .code = "x + y"};
+  wick_warn(ctx, (wick_concern){WICK_SPOILS_RESULTS, &origin}, "NaN");
+  wick_fail(ctx, WICK_UNSUPPORTED, "stopped");
+}
+
+static void warnings_come_by_kind_and_the_worst_first(wick_context *ctx) {
+  wick_text told = {ctx};
+  wick_context *tree = wick_context_create(write_line, &told);
+  assert_int_equal(wick_try_gathering(tree, warn_and_fail, tree), WICK_UNSUPPORTED);
+  assert_string_equal(wick_failure(tree), "stopped");
+  assert_string_equal(wick_text_string(&told), "node 'add': NaN\n    x + y\n"
+                                               "'a' grows; likewise 5 more: 'b', 'c', 'd', ...\n"
+                                               "few samples\n"
+                                               "idle\n");
+  wick_context_destroy(tree);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(destroying_a_context_releases_its_children),
@@ -75,6 +105,7 @@ int main(void) {
       TEST_FAILS(cancelling_reaches_the_whole_tree, "cancelled"),
       TEST(lists_and_maps_keep_items_as_they_grow),
       TEST(a_name_cannot_command_the_terminal),
+      TEST(warnings_come_by_kind_and_the_worst_first),
       TEST(permutes_and_widens_half_floats),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/target/target.h"
@@ -74,8 +75,9 @@ static void warn_if_unused(const shaper *s, const wick_port_option *option, wick
     is_overruled |= can_take(*port);
   }
   if (general && !s->graph->recipe_version)
-    wick_tell(s->ctx, WICK_WARNING, "%s %s does nothing, as the model has no %s%s", option->name,
-              general->text, needs, is_overruled ? " without a setting of its own" : "");
+    wick_warn(s->ctx, (wick_concern){WICK_SPOILS_NOTHING},
+              "%s %s does nothing, as the model has no %s%s", option->name, general->text, needs,
+              is_overruled ? " without a setting of its own" : "");
 }
 
 /* A setting for a named port must apply to it. One for all applies only where it can. */

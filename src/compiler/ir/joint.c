@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "base/warning_group.h"
+#include "base/warnings.h"
 #include "compiler/ir/ops/ops.h"
 
 /* ---- Joining ---- */
@@ -17,7 +17,6 @@ typedef struct shared_state {
 typedef struct joiner {
   wick_builder b;
   wick_map states; /* by name */
-  wick_warning_group restarted;
   /* Of the method at hand. */
   const char *name;
   int number;
@@ -48,7 +47,10 @@ static wick_node *join_state(joiner *j, const wick_node *node) {
               wick_printable(ctx, name), wick_type_text(ctx, known->node->type), known->method,
               wick_type_text(ctx, node->type), j->name);
   if (memcmp(known->node->attrs.tensor.data, node->attrs.tensor.data, wick_type_bytes(node->type)))
-    wick_add_to_group(ctx, &j->restarted, NULL, name);
+    wick_warn(ctx, (wick_concern){.subject = name},
+              "the buffer '%s' starts from other values in a later method, and the first method's "
+              "count; export all methods before running any",
+              name);
   return known->node;
 }
 
@@ -96,9 +98,6 @@ wick_method wick_join_methods(wick_context *ctx, const wick_module *module) {
     join_method(&j, method->graph);
   }
   wick_sweep(j.b.graph);
-  wick_warn_of_group(ctx, &j.restarted, "the buffer ",
-                     "starts from other values in a later method, and the first method's count; "
-                     "export all methods before running any");
   return (wick_method){.graph = j.b.graph,
                        .has_channels_last = first->has_channels_last,
                        .joined = wick_duplicate(ctx, module, sizeof *module)};

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/warning_group.h"
+#include "base/warnings.h"
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/int64_plan.h"
@@ -46,7 +46,7 @@ static bool is_read_as_int64(const wick_node *buffer) {
   return false;
 }
 
-static void narrow_buffer(wick_graph *graph, wick_node *buffer, wick_warning_group *narrowed) {
+static void narrow_buffer(wick_graph *graph, wick_node *buffer) {
   const wick_origin *origin = buffer->origin ? buffer->origin : buffer->users.items[0]->origin;
   const wick_tensor *tensor = &buffer->attrs.tensor;
   int64_t culprit = first_too_large(tensor);
@@ -56,7 +56,8 @@ static void narrow_buffer(wick_graph *graph, wick_node *buffer, wick_warning_gro
                  "target; make it smaller or a float, or compile with --target cpu",
                  buffer->attrs.name, wick_tensor_get_int(tensor, culprit));
   if (!is_made_by_a_tool(buffer) || is_read_as_int64(buffer))
-    wick_add_to_group(graph->ctx, narrowed, origin, buffer->attrs.name);
+    wick_warn(graph->ctx, (wick_concern){.origin = origin, .subject = buffer->attrs.name},
+              "int64 buffer '%s' is narrowed to int32", buffer->attrs.name);
 
   wick_builder b = wick_builder_before(graph, buffer);
   wick_node *narrow = narrowed_tensor(&b, buffer), *wide = wick_cast(&b, narrow, WICK_I64);
@@ -126,21 +127,19 @@ static wick_node *remainder_without_overflow(wick_builder *b, wick_node *node) {
 
 static void narrow_int64(wick_graph *graph) {
   wick_sweep(graph);
-  wick_warning_group narrowed = {0};
   bool narrows_all = wick_predates(graph, 2);
   WICK_EACH_NODE(node, graph)
     if ((WICK_IS(node, constant) || (WICK_IS(node, state) && narrows_all)) && is_wide(node) &&
         node->attrs.name)
-      narrow_buffer(graph, node, &narrowed);
+      narrow_buffer(graph, node);
   if (!narrows_all) {
     wick_rewrite(graph, wick_fold_rule);
     wick_nodes states = wick_plan_int64(graph);
     WICK_EACH(state, states)
-      narrow_buffer(graph, *state, &narrowed);
+      narrow_buffer(graph, *state);
     wick_rewrite(graph, remainder_without_overflow);
   }
   wick_rewrite(graph, narrow_operator);
-  wick_warn_of_group(graph->ctx, &narrowed, "int64 buffer ", "is narrowed to int32");
 }
 
 const wick_pass wick_pass_narrow_int64 = {

@@ -2,6 +2,7 @@
  * scores would round to nothing, so each part leaves the NPU in its own, and the CPU joins them. */
 #include <math.h>
 
+#include "base/warnings.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
 #include "compiler/quantize/choices.h"
@@ -73,10 +74,9 @@ void wick_warn_of_joins(const wick_graph *graph, const wick_choice *choices) {
     const wick_node *value = (*output)->in[0];
     const char *name = (*output)->attrs.name;
     if ((*output)->integer_io && loses_part(&t, value, (*output)->integer_io))
-      wick_warn_at(
-          graph->ctx, value->origin,
-          "%s spans %.3g, so its one integer scale rounds a part that spans %.3g to almost "
-          "nothing; return the parts separately, or add --io %s=float",
-          name, span_of(choices, value), narrowest_part(&t, value), name);
+      wick_warn(graph->ctx, (wick_concern){WICK_SPOILS_RESULTS, value->origin},
+                "%s spans %.3g, so its one integer scale rounds a part that spans %.3g to almost "
+                "nothing; return the parts separately, or add --io %s=float",
+                name, span_of(choices, value), narrowest_part(&t, value), name);
   }
 }

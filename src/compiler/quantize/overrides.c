@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/quantize/given.h"
 
@@ -182,7 +183,7 @@ void wick_warn_of_idle_overrides(wick_graph *graph) {
   WICK_EACH(override, graph->precision->overrides) {
     const char *reason = why_idle(graph, override);
     if (reason)
-      wick_tell(graph->ctx, WICK_WARNING, "--quant-override %s does not take effect: %s",
-                override->text, reason);
+      wick_warn(graph->ctx, (wick_concern){WICK_SPOILS_NOTHING},
+                "--quant-override %s does not take effect: %s", override->text, reason);
   }
 }

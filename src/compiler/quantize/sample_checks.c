@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
 
@@ -63,7 +64,7 @@ static bool check_ranges(wick_context *ctx, const wick_node *input, const sighti
   if (count < WICK_TAIL || !(usual > 0) || reach_of(all) < WICK_OUTLIER_INPUT * usual ||
       (all.high <= 0 && all.low <= WICK_MASK_VALUE))
     return false;
-  wick_tell(ctx, WICK_WARNING,
+  wick_warn(ctx, (wick_concern){.subject = input->attrs.name},
             "%s takes input '%s' to %g, where nine samples in ten stay within %.3g of 0; that sets "
             "its range and leaves the others few levels, so remove the sample if it is faulty",
             sample_name(ctx, source, WICK_ALL_SAMPLES, -all.low > all.high ? lowest : highest),
@@ -92,7 +93,7 @@ wick_input_findings wick_check_inputs(wick_context *ctx, const wick_graph *graph
     if (!input->users.count || wick_size(input) == 0)
       continue;
     if (!seen[i].varies && seen[i].samples.count > 1)
-      wick_tell(ctx, WICK_WARNING,
+      wick_warn(ctx, (wick_concern){.subject = input->attrs.name},
                 "input '%s' is the same in all %zu calibration samples, so the ranges and the "
                 "accuracy hold for that value alone; calibrate on values that it takes in use",
                 input->attrs.name, seen[i].samples.count);
@@ -121,10 +122,10 @@ void wick_warn_of_nan(wick_context *ctx, const wick_graph *graph, const wick_ext
       sample = extremes[node->id].first_nan;
     }
   if (first)
-    wick_warn_at(ctx, first->origin,
-                 "the float model computes NaN here for %s, and integers cannot hold that; check "
-                 "the sample, unless the model discards this value",
-                 sample_name(ctx, source, WICK_FITTED_SAMPLES, sample));
+    wick_warn(ctx, (wick_concern){WICK_SPOILS_RESULTS, first->origin},
+              "the float model computes NaN here for %s, and integers cannot hold that; check "
+              "the sample, unless the model discards this value",
+              sample_name(ctx, source, WICK_FITTED_SAMPLES, sample));
 }
 
 void wick_check_extremes(wick_context *ctx, const wick_graph *graph, const wick_extremes *extremes,
@@ -135,12 +136,12 @@ void wick_check_extremes(wick_context *ctx, const wick_graph *graph, const wick_
     if (!wick_is_delegated(node) || node->type.dtype != WICK_F32 || !(usual > 0) ||
         wick_has_low_masks(e) || reach_of(e->tails[0]) < WICK_OUTLIER_VALUE * usual)
       continue;
-    wick_warn_at(ctx, node->origin,
-                 "%s takes this value to %g, where all but two samples stay within %.3g of 0; that "
-                 "sets its range and leaves the others few levels, so remove the sample if it is "
-                 "faulty",
-                 sample_name(ctx, source, WICK_FITTED_SAMPLES, e->widest_sample),
-                 furthest_in(e->tails[0]), usual);
+    wick_warn(ctx, (wick_concern){.origin = node->origin},
+              "%s takes this value to %g, where all but two samples stay within %.3g of 0; that "
+              "sets its range and leaves the others few levels, so remove the sample if it is "
+              "faulty",
+              sample_name(ctx, source, WICK_FITTED_SAMPLES, e->widest_sample),
+              furthest_in(e->tails[0]), usual);
     return;
   }
 }

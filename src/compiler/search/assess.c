@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/ir/op.h"
 #include "compiler/search/blame.h"
 
@@ -120,9 +121,9 @@ static void warn_of_poor(const assessor *a) {
   const wick_graph *rounded = fit ? wick_apply_choices(a->scratch, fit, fit->choices) : NULL;
   const char *blame =
       rounded ? wick_blame_text(a->scratch, a->tester.pool, rounded, a->decisive) : "";
-  wick_tell(a->ctx, WICK_WARNING, "the SQNR is only %.1f dB in %s%s%s%s%s", a->accuracy.sqnr,
-            wick_part_text(a->scratch, a->accuracy.worst), cure ? "; " : "", cure ? cure : "",
-            blame[0] ? "; the worst layers:" : "", blame);
+  wick_warn(a->ctx, (wick_concern){WICK_SPOILS_RESULTS}, "the SQNR is only %.1f dB in %s%s%s%s%s",
+            a->accuracy.sqnr, wick_part_text(a->scratch, a->accuracy.worst), cure ? "; " : "",
+            cure ? cure : "", blame[0] ? "; the worst layers:" : "", blame);
 }
 
 void wick_assess(wick_context *ctx, wick_quantized *quantized, wick_bytes program,

@@ -5,6 +5,7 @@
 #include "compiler/search/repair.h"
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/ir/op.h"
 
 typedef struct remedy {
@@ -186,17 +187,18 @@ static void repair_all(repairer *r, const char *failure) {
 static void warn(const repairer *r) {
   wick_context *ctx = r->ctx;
   WICK_EACH(repair, r->result.repairs)
-    wick_warn_at(ctx, repair->node->origin, "with this %s%s, %s; to repair that, %s",
-                 repair->node->op->name,
-                 repair->count > 1 ? wick_format(ctx, " (and %zu like it)", repair->count - 1) : "",
-                 repair->failure, repair->action);
+    wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING, repair->node->origin},
+              "with this %s%s, %s; to repair that, %s", repair->node->op->name,
+              repair->count > 1 ? wick_format(ctx, " (and %zu like it)", repair->count - 1) : "",
+              repair->failure, repair->action);
   const char *gap = r->result.verdict.gap;
   if (gap && r->verify.is_requested)
     wick_fail(ctx, WICK_UNSUPPORTED, "--verify cannot check the NPU binary: %s", gap);
   if (gap && !r->assembly.ships_tosa)
     wick_tell(ctx, WICK_WARNING, "the NPU binary was not checked against its TOSA: %s", gap);
   if (r->verify.is_requested && r->result.assembly.partitions.count == 0)
-    wick_tell(ctx, WICK_WARNING, "nothing runs on the NPU, so --verify has nothing to check");
+    wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
+              "nothing runs on the NPU, so --verify has nothing to check");
 }
 
 wick_verified wick_assemble_and_repair(wick_context *ctx, const wick_method *joint,

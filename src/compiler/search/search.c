@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/warnings.h"
 #include "compiler/edit/survey.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/fallbacks.h"
@@ -75,7 +76,7 @@ static bool keeps_given_scales(searcher *s) {
                  "the model is quantized, but leaves this value in float; quantize it too, or add "
                  "--calibration with typical inputs");
   if (!unknown && (s->settings->quant.has_scheme || s->settings->quant.min_sqnr > 0))
-    wick_tell(s->ctx, WICK_WARNING,
+    wick_warn(s->ctx, (wick_concern){WICK_SPOILS_NOTHING},
               "the model is quantized already and keeps its scales, so --quant and --min-sqnr do "
               "nothing; give the float model to use them");
   return !unknown;
@@ -306,7 +307,7 @@ static void search_precisions(const searcher *s, attempt *a) {
 static void warn_of_growth(const searcher *s, const attempt *a) {
   WICK_EACH_NODE(node, a->graph)
     if (a->extremes[node->id].keeps_growing)
-      wick_tell(s->ctx, WICK_WARNING,
+      wick_warn(s->ctx, (wick_concern){.subject = node->attrs.name},
                 "the state '%s' was still growing when the calibration data ended, so it has 16 "
                 "bits and headroom, but will saturate in a much longer run; calibrate on a run as "
                 "long as a real one, or reset or bound the state",
@@ -354,8 +355,8 @@ static wick_graph *quantize(searcher *s) {
   wick_graph *graph = s->method->graph;
   if (!needs_scales(graph)) {
     if (s->settings->quant.has_scheme || s->settings->quant.min_sqnr > 0)
-      wick_tell(s->ctx, WICK_WARNING, "no float reaches %s, so --quant and --min-sqnr do nothing",
-                graph->target->name);
+      wick_warn(s->ctx, (wick_concern){WICK_SPOILS_NOTHING},
+                "no float reaches %s, so --quant and --min-sqnr do nothing", graph->target->name);
     test_on_all_samples(s);
     return graph;
   }

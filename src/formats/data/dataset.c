@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "formats/data/folder.h"
 
 struct wick_dataset {
@@ -113,8 +114,8 @@ wick_dataset *wick_dataset_open(wick_context *ctx, const char *path, const wick_
   wick_warn_of_skipped(ctx, path, &files);
   if (files.format != &wick_image_data &&
       (spec->images.resize || spec->images.mean || spec->images.std))
-    wick_tell(ctx, WICK_WARNING, "the image options do nothing here: '%s' holds %s", path,
-              files.what);
+    wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
+              "the image options do nothing here: '%s' holds %s", path, files.what);
 
   wick_dataset *dataset = WICK_NEW(ctx, wick_dataset, 1);
   *dataset = (wick_dataset){ctx, *spec, files.format, .stacked = wick_is_folder(ctx, path)};

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 
 /* The quantizer cuts off rare values on purpose, and fresh data always has a few more. So a warning
  * takes this share of the values, or one that is outside by this share of the range's width. */
@@ -185,7 +186,7 @@ void wick_warn_of_clipping(const wick_clipping *clipping) {
     if (share < NOTABLE_SHARE && !(t->excess > NOTABLE_EXCESS))
       continue;
     int c = t->worst_channel;
-    wick_tell(ctx, WICK_WARNING,
+    wick_warn(ctx, (wick_concern){WICK_SPOILS_RESULTS, .subject = clipping->ports.items[i].name},
               "input '%s' clips in %.3g%% of its values (%" PRId64 " of %" PRId64 "): it reaches "
               "%.4g%s, where the program takes %.4g to %.4g; scale it as the calibration data was, "
               "or calibrate on data like it",

@@ -33,7 +33,7 @@ REASONS = {
     r"singular values|^(linalg|lu|svd|geqrf|ormqr|pinverse|triangular|norm.nuc|matrix_exp)": (
         "It needs an eigenvalue, singular value, QR, LU or LDL decomposition, or has a newer form"
     ),
-    r"^(special|igamma)": "It is a special function of physics or statistics, or of a variable order",
+    r"^(special|igamma)": "It is a rare special function, or one of a variable order",
     r"^(gcd|lcm|frexp|nextafter)": "It is number theory, or takes a float's bits apart",
     r"fractional_max_pool": "A model draws its windows at random",
     r"complex|^chalf": "Not on complex numbers",
@@ -112,7 +112,10 @@ def outcome(info, sample, folder):
     try:
         if "further output" in program.stderr:
             *actual, (count,) = actual
-            actual = [y[:count] if y.shape != x.shape else y for x, y in zip(expected, actual, strict=True)]
+            actual = [
+                y[:count] if y.shape != x.shape else y
+                for x, y in zip(expected, actual, strict=True)
+            ]
         expected = [y.astype(np.float32) if y.dtype.kind == "f" else y for y in expected]
         assert_close(expected, actual, "PyTorch", FLOAT_TOLERANCE)
     except AssertionError as error:

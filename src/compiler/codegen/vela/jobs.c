@@ -7,6 +7,7 @@
 
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/codegen/vela/config.h"
 #include "compiler/codegen/vela/flags.h"
 #include "compiler/codegen/vela/system.h"
@@ -77,8 +78,8 @@ const char *wick_vela_version(wick_vela *vela) {
   if (major < 5)
     wick_fail(vela->ctx, WICK_VELA_FAILED, "Vela %s is too old; %s", version, upgrade);
   if (major == 5 && minor == 0)
-    wick_tell(vela->ctx, WICK_WARNING, "Vela %s makes dense layers about seven times slower; %s",
-              version, upgrade);
+    wick_warn(vela->ctx, (wick_concern){WICK_SPOILS_NOTHING},
+              "Vela %s makes dense layers about seven times slower; %s", version, upgrade);
   if (major > TESTED_MAJOR || (major == TESTED_MAJOR && minor > TESTED_MINOR))
     wick_tell(vela->ctx, WICK_WARNING,
               "Vela %s is newer than any that Wick is tested with, and may have faults that Wick "
@@ -250,7 +251,7 @@ static void report_timeout(wick_context *ctx, const pending *late) {
               "SECONDS, export the model with fewer steps, or spend SRAM to save its allocator's "
               "time with --vela-flag=--tensor-allocator=LinearAlloc",
               name_of(late->job), late->time_limit);
-  wick_tell(ctx, WICK_WARNING,
+  wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
             "Vela did not finish a trial schedule within %g seconds, so a faster machine may give "
             "another program; allow it more with --vela-timeout SECONDS",
             late->time_limit);

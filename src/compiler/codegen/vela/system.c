@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "base/suggest.h"
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/codegen/vela/jobs.h"
 
 /* Longer chains of `inherit` are loops. */
@@ -114,8 +115,9 @@ static void check_keys(const section *s, const char *const *keys, size_t count, 
       wick_consider(&suggestion, *key);
     }
     if (!is_known)
-      wick_tell(ctx, WICK_WARNING, "%s: '%s' is no key of Vela's, and has no effect; %s",
-                place_of(s, *entry), wick_printable(ctx, (*entry)->key),
+      wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING},
+                "%s: '%s' is no key of Vela's, and has no effect; %s", place_of(s, *entry),
+                wick_printable(ctx, (*entry)->key),
                 wick_suggestion_text(ctx, &suggestion, "correct or remove it"));
   }
 }

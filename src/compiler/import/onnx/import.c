@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/import/onnx/importer.h"
 
 static int64_t checked_opset(wick_context *ctx, const wick_onnx_model *model) {
@@ -46,7 +47,8 @@ static void warn_of_other_floats(wick_context *ctx, const wick_onnx_graph *graph
       const wick_onnx_tensor_type *type = wick_onnx_type_of(*port);
       const wick_onnx_element *element = wick_onnx_element_numbered(type ? type->element : 0);
       if (element->bits && wick_onnx_dtype(element) != element->dtype) {
-        wick_tell(ctx, WICK_WARNING, "'%s' is %s; the program takes, computes and gives float32",
+        wick_warn(ctx, (wick_concern){WICK_SPOILS_NOTHING, .subject = (*port)->name},
+                  "'%s' is %s; the program takes, computes and gives float32",
                   wick_printable(ctx, (*port)->name), element->name);
         return;
       }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/warnings.h"
 #include "runtime/integer/fixed_point.h"
 
 enum { WIDE_ENTRIES = 513, MIDDLE_ENTRY = 256 };
@@ -80,10 +81,10 @@ double wick_tfl_start_of_sum(const wick_tfl_call *call) {
   wick_quant quant = wick_tfl_quant(call->b, first);
   double start = first->type == WICK_TFLITE_INT8 ? -quant.zero_point * (double)quant.scale : 0;
   if (start != 0)
-    wick_warn_at(call->b->ctx, call->b->origin,
-                 "TFLite Micro's int8 %s adds %g to every sum, and so does this program; for the "
-                 "true sums, give its operand a zero point of 0",
-                 call->op->name, start);
+    wick_warn(call->b->ctx, (wick_concern){.origin = call->b->origin},
+              "TFLite Micro's int8 %s adds %g to every sum, and so does this program; for the "
+              "true sums, give its operand a zero point of 0",
+              call->op->name, start);
   return start;
 }
 

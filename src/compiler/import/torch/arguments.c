@@ -51,7 +51,8 @@ bool wick_aten_has(wick_aten_call *call, const char *name) {
 
 bool wick_aten_is_tensor(wick_aten_call *call, const char *name) {
   wick_pt2_arg arg = peek(call, name);
-  wick_pt2_kind kind = arg.kind == WICK_PT2_LIST && arg.list.count ? arg.list.items->kind : arg.kind;
+  wick_pt2_kind kind =
+      arg.kind == WICK_PT2_LIST && arg.list.count ? arg.list.items->kind : arg.kind;
   return kind == WICK_PT2_TENSOR || kind == WICK_PT2_SYMBOL;
 }
 

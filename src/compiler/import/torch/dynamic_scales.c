@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/warning_group.h"
+#include "base/warnings.h"
 #include "compiler/import/torch/importer.h"
 
 /* What `set` has under the name of an argument, or NULL. */
@@ -24,7 +24,6 @@ const wick_pt2 *wick_without_dynamic_scales(wick_context *ctx, const wick_pt2 *m
   wick_pt2 *result = wick_duplicate(ctx, model, sizeof *model);
   wick_pt2_graph *graph = &result->graph;
   wick_map scales = {scratch}, rounded = {scratch}; /* both give the node that made a tensor */
-  wick_warning_group found = {0};
   for (size_t i = 0; i < graph->nodes.count; i++) {
     const wick_pt2_node *node = &model->graph.nodes.items[i];
     if (strstr(node->origin.op, ".choose_qparams") || look_up(&scales, node, "self"))
@@ -36,16 +35,18 @@ const wick_pt2 *wick_without_dynamic_scales(wick_context *ctx, const wick_pt2 *m
     if (!strstr(node->origin.op, ".dequantize_") || !original ||
         look_up(&scales, node, "scale|scales") != look_up(&scales, rounding, "scale|scales"))
       continue;
-    if (!found.names.count)
+    if (graph->nodes.items == model->graph.nodes.items)
       graph->nodes.items =
           wick_duplicate(ctx, graph->nodes.items, graph->nodes.count * sizeof *node);
     graph->nodes.items[i].origin.op = "aten.clone.default";
     graph->nodes.items[i].inputs = (wick_pt2_args){original, 1};
-    wick_add_to_group(scratch, &found, &node->origin, original->text ? original->text : "?");
+    const char *name = original->text ? original->text : "?";
+    wick_warn(
+        scratch, (wick_concern){.origin = &node->origin, .subject = name},
+        "'%s' is quantized anew in each call; Wick leaves that rounding out, and for an integer "
+        "target takes a fixed scale from --calibration",
+        name);
   }
-  wick_warn_of_group(scratch, &found, "",
-                     "is quantized anew in each call; Wick leaves that rounding out, and for an "
-                     "integer target takes a fixed scale from --calibration");
   wick_context_destroy(scratch);
   return result;
 }

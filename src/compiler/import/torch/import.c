@@ -183,9 +183,6 @@ wick_graph *wick_import_pt2(wick_context *ctx, const wick_pt2 *model, wick_strin
   build_outputs(&scope);
   keep_shared_state(&scope);
   wick_output_counts(&scope);
-  wick_warn_of_group(scratch, &importer.written_attributes, "",
-                     "is written but is not a buffer, so exporting may already have changed the "
-                     "value that it starts from; register it with register_buffer()");
   wick_context_destroy(scratch);
   return importer.graph;
 }

@@ -2,7 +2,6 @@
 #ifndef WICK_TORCH_IMPORTER_H
 #define WICK_TORCH_IMPORTER_H
 
-#include "base/warning_group.h"
 #include "compiler/import/torch/analysis.h"
 #include "compiler/import/torch/import.h"
 
@@ -27,7 +26,6 @@ typedef struct wick_importer {
   wick_map padded;  /* by the formula of the axis's length */
   wick_graph *graph;
   const wick_map *state; /* as in wick_import_pt2() */
-  wick_warning_group written_attributes;
   WICK_LIST(wick_snapshot) snapshots;
   size_t steps_taken;
   bool narrowed_doubles;

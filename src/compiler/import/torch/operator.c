@@ -87,13 +87,14 @@ static void require_all_asked(wick_aten_call *call) {
                   node->origin.op, node->inputs.items[i].name);
 }
 
-/* The operators that make complex numbers of real ones say so in their names. */
+/* The operators that make complex numbers of real ones are casts, or say so in their names. */
 static void require_complex_handled(wick_aten_call *call, const wick_import_step *step) {
   const struct wick_aten_args *args = call->args;
   wick_pt2_arg results = {.kind = WICK_PT2_LIST, .list = step->node->outputs};
   bool handled = !wick_scope_is_complex(args->scope, &results) || strstr(step->name, "fft") ||
                  strstr(step->name, "stft") || strstr(step->name, "complex") ||
-                 strstr(step->name, "polar");
+                 strstr(step->name, "polar") || wick_same(step->name, "to") ||
+                 strstr(step->name, "_to_");
   for (size_t i = 0; i < step->node->inputs.count; i++) {
     if (!wick_scope_is_complex(args->scope, &step->node->inputs.items[i]))
       continue;
@@ -165,7 +166,7 @@ wick_node *wick_import_operator(wick_scope *scope, const wick_import_step *step,
                                 WICK_NEW(scratch, bool, node->inputs.count)};
   wick_aten_call call = {
       scope->b, step->op, types, (int)names.count, WICK_NEW(scratch, wick_node *, names.count),
-      used, &args, rows};
+      used,     &args,    rows};
   const wick_aten_op *positioned = wick_positioned_by_data(&call, step->name);
   call.op = positioned ? positioned : step->op;
   wick_status status = wick_try(scratch, expand, &call);

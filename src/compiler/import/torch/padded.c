@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/import/torch/formula.h"
 #include "compiler/import/torch/importer.h"
 #include "compiler/ir/compose.h"
@@ -22,8 +23,10 @@ static const struct {
 
 static const char row_by_row[] =
     " index slice select unbind squeeze unsqueeze cat concat stack to _to_copy clone contiguous "
-    "alias detach add sub rsub mul div neg abs clamp clip clamp_min clamp_max minimum maximum round "
-    "floor ceil exp sigmoid where eq ne lt le gt ge __and__ __or__ bitwise_and bitwise_or bitwise_not "
+    "alias detach add sub rsub mul div neg abs clamp clip clamp_min clamp_max minimum maximum "
+    "round "
+    "floor ceil exp sigmoid where eq ne lt le gt ge __and__ __or__ bitwise_and bitwise_or "
+    "bitwise_not "
     "logical_and logical_or logical_not ";
 
 static bool is_among(const wick_scope *scope, const wick_import_step *step, const char *names) {
@@ -173,9 +176,9 @@ void wick_output_counts(wick_scope *scope) {
     b->origin = padded->count->origin;
     const char *name = wick_format(b->ctx, "output_%zu", b->graph->outputs.count);
     wick_output(b, name, padded->count);
-    wick_warn_at(b->ctx, b->origin,
-                 "the length of this result depends on the data, so it is padded to %lld rows, and "
-                 "a further output, '%s', says how many of them count",
-                 (long long)padded->bound, name);
+    wick_warn(b->ctx, (wick_concern){WICK_SPOILS_NOTHING, b->origin},
+              "the length of this result depends on the data, so it is padded to %lld rows, and "
+              "a further output, '%s', says how many of them count",
+              (long long)padded->bound, name);
   }
 }

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/import/torch/formula.h"
 #include "compiler/import/torch/importer.h"
 #include "compiler/passes/functionalize.h"
@@ -98,7 +99,8 @@ bool wick_scope_is_complex(const wick_scope *scope, const wick_pt2_arg *arg) {
 static wick_dtype narrowed(wick_scope *scope, wick_dtype dtype) {
   if (dtype == WICK_F64 && !scope->importer->narrowed_doubles) {
     scope->importer->narrowed_doubles = true;
-    wick_warn_at(scope->b->ctx, scope->b->origin, "the model's float64 is computed as float32");
+    wick_warn(scope->b->ctx, (wick_concern){.origin = scope->b->origin},
+              "the model's float64 is computed as float32");
   }
   return wick_dtype_is_float(dtype) ? WICK_F32 : dtype;
 }
@@ -154,8 +156,11 @@ static wick_node *build_weight(wick_scope *scope, const wick_slot *slot) {
   wick_tensor tensor =
       wick_tensor_cast(scope->b->ctx, input->weight, narrowed(scope, input->weight.type.dtype));
   if (slot->is_state && input->role == WICK_PT2_ATTRIBUTE)
-    wick_add_to_group(scope->importer->scratch, &scope->importer->written_attributes,
-                      scope->b->origin, input->name);
+    wick_warn(
+        scope->b->ctx, (wick_concern){.origin = scope->b->origin, .subject = input->name},
+        "'%s' is written but is not a buffer, so exporting may already have changed the value "
+        "that it starts from; register it with register_buffer()",
+        input->name);
   if (slot->is_state)
     return wick_state(scope->b, input->name, tensor);
   wick_node *constant = wick_constant(scope->b, tensor);

@@ -53,7 +53,8 @@ static wick_node *widths_along(wick_aten_call *call, const wick_node *y, int ind
   if (wick_aten_is_tensor(call, "spacing")) {
     wick_nodes lists = wick_aten_tensors(call, "spacing");
     wick_aten_expect(call, (size_t)index < lists.count && lists.items[index]);
-    wick_node *x = wick_lay_along(b, wick_cast(b, lists.items[index], WICK_F32), axis, wick_rank(y));
+    wick_node *x =
+        wick_lay_along(b, wick_cast(b, lists.items[index], WICK_F32), axis, wick_rank(y));
     return with_neighbours(b, &wick_op_sub, x, axis);
   }
   wick_reals steps = wick_aten_reals(call, "spacing");

@@ -74,7 +74,8 @@ static wick_node *is_real(wick_aten_call *call) {
   wick_node *z = with_part_axis(call, "self");
   if (wick_dim(z, -1) == 1)
     return wick_filled(call->b, call->types[0], 1);
-  return wick_aten_shaped(call, wick_with_scalar(call->b, &wick_op_eq, part(call->b, z, IMAGINARY), 0));
+  return wick_aten_shaped(call,
+                          wick_with_scalar(call->b, &wick_op_eq, part(call->b, z, IMAGINARY), 0));
 }
 
 static wick_node *cartesian(wick_aten_call *call) {

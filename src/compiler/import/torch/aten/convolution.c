@@ -49,8 +49,9 @@ static wick_node *resting_taps(wick_aten_call *call, wick_shape kernel, wick_sha
   wick_shape shape = WICK_SHAPE(kernel.dims[2], kernel.dims[3], result.dims[2], result.dims[3], 1);
   wick_node *parts[2];
   for (int i = 0; i < 2; i++) {
-    wick_node *taps = wick_ramp(b, WICK_F32, shape.dims[1 - i], -wick_aten_int(call, names[i][1], 0),
-                                wick_aten_count(call, names[i][2], 1));
+    wick_node *taps =
+        wick_ramp(b, WICK_F32, shape.dims[1 - i], -wick_aten_int(call, names[i][1], 0),
+                  wick_aten_count(call, names[i][2], 1));
     wick_node *stops =
         wick_ramp(b, WICK_F32, shape.dims[3 - i], 0, wick_aten_count(call, names[i][0], 1));
     taps = wick_lay_along(b, taps, 1 - i, shape.rank);
@@ -75,7 +76,8 @@ static wick_node *deformable_convolution(wick_aten_call *call) {
   grid = wick_reshape(b, grid, WICK_SHAPE(images, taps, 2, pixels));
   grid = wick_transpose(b, wick_flip(b, grid, 2), 2, 3);
   wick_placement placement = b->placement;
-  b->placement = wick_fall_back(WICK_KEPT_IN_FLOAT, "a tap's place needs the precision of float", NULL);
+  b->placement =
+      wick_fall_back(WICK_KEPT_IN_FLOAT, "a tap's place needs the precision of float", NULL);
   grid = wick_add(b, grid, wick_plus(b, resting_taps(call, weight->type.shape, result), 0.5));
   wick_node *sizes = wick_ramp(b, WICK_F32, 2, wick_dim(x, 3), wick_dim(x, 2) - wick_dim(x, 3));
   grid = wick_plus(b, wick_div(b, grid, wick_scale(b, sizes, 0.5)), -1);

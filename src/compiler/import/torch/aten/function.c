@@ -96,8 +96,8 @@ static wick_node *nan_to_num(wick_aten_call *call) {
   const double to[] = {wick_aten_real(call, "posinf", FLT_MAX),
                        wick_aten_real(call, "neginf", -FLT_MAX), wick_aten_real(call, "nan", 0)};
   for (size_t i = 0; wick_is_float(x) && i < WICK_COUNT(from); i++) {
-    wick_node *found = isnan(from[i]) ? wick_is_nan(b, x)
-                                      : wick_with_scalar(b, &wick_op_eq, x, from[i]);
+    wick_node *found =
+        isnan(from[i]) ? wick_is_nan(b, x) : wick_with_scalar(b, &wick_op_eq, x, from[i]);
     y = wick_where(b, found, wick_scalar_like(b, x, to[i]), y);
   }
   return y;

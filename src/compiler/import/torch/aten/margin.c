@@ -80,7 +80,8 @@ static wick_node *multi_label(wick_aten_call *call) {
   wick_node *x = wick_raise_rank(b, wick_aten_promoted_self(call), 2);
   wick_node *target = wick_raise_rank(b, wick_aten_operand(call, "target", WICK_I64), 2);
   wick_node *ends = wick_cast(b, wick_with_scalar(b, &wick_op_lt, target, 0), WICK_I32);
-  wick_node *is_listed = wick_with_scalar(b, &wick_op_eq, wick_along(b, &wick_op_cumsum, ends, 1), 0);
+  wick_node *is_listed =
+      wick_with_scalar(b, &wick_op_eq, wick_along(b, &wick_op_cumsum, ends, 1), 0);
   wick_node *classes = wick_ramp(b, WICK_I64, wick_dim(x, 1), 0, 1);
   wick_node *names = wick_binary(b, &wick_op_eq, wick_unsqueeze(b, target, 2), classes);
   names = wick_binary(b, &wick_op_and, names, wick_unsqueeze(b, is_listed, 2));

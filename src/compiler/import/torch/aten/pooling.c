@@ -98,10 +98,12 @@ static wick_node *max_unpool(wick_aten_call *call) {
   wick_aten_ignore(call, "output_size stride padding");
   int first = shape.rank - spatial_rank(call, positions);
   int64_t planes = wick_elements_between(shape, 0, first);
-  positions = wick_reshape(call->b, positions, WICK_SHAPE(planes, wick_elements_between(shape, first, shape.rank)));
+  positions = wick_reshape(call->b, positions,
+                           WICK_SHAPE(planes, wick_elements_between(shape, first, shape.rank)));
   shape = wick_aten_result_shape(call);
   shape = WICK_SHAPE(planes, 1, wick_elements_between(shape, first, shape.rank));
-  return wick_aten_shaped(call, wick_fill_planes(call->b, shape, wick_aten_self(call), positions, false));
+  return wick_aten_shaped(call,
+                          wick_fill_planes(call->b, shape, wick_aten_self(call), positions, false));
 }
 
 /* Adaptive pooling cuts an axis into parts, which overlap where a cut falls inside an element. */
@@ -168,7 +170,8 @@ static wick_node *adaptive_positions(wick_aten_call *call) {
     wick_nodes winners = {0};
     for (int64_t k = 0, count = stops(call, rank, axis - first); k < count; k++) {
       part p = part_of(wick_dim(x, axis), count, k);
-      wick_node *best = wick_along(b, &wick_op_argmax, wick_slice(b, x, axis, p.start, p.length), axis);
+      wick_node *best =
+          wick_along(b, &wick_op_argmax, wick_slice(b, x, axis, p.start, p.length), axis);
       WICK_PUSH(b->ctx, &winners, wick_plus(b, best, (double)p.start));
     }
     wick_node *chosen = wick_concat(b, winners.items, (int)winners.count, axis);

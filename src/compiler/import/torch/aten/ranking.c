@@ -1,5 +1,6 @@
 /* Operators that go by the order of values: sorting, ranks, running extremes and buckets. */
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/import/torch/aten/common.h"
 
 static wick_node *first_positions(wick_builder *b, wick_node *x, int axis, int64_t count,
@@ -15,8 +16,8 @@ static wick_node *sorted_positions(wick_aten_call *call, int usual_axis, bool de
   int axis = wick_aten_axis(call, "dim", usual_axis, x);
   wick_aten_ignore(call, "k sorted");
   if (wick_aten_bool(call, "stable", false))
-    wick_warn_at(call->b->ctx, call->b->origin,
-                 "this sort is stable on Wick's runtime, but not on the stock ExecuTorch runtime");
+    wick_warn(call->b->ctx, (wick_concern){WICK_SPOILS_NOTHING, call->b->origin},
+              "this sort is stable on Wick's runtime, but not on the stock ExecuTorch runtime");
   return first_positions(call->b, x, axis, shape.rank ? shape.dims[axis] : 1, descending);
 }
 

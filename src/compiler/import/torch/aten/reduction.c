@@ -154,7 +154,8 @@ static wick_node *matrix_norm(wick_aten_call *call) {
   wick_aten_expect(call, named.count == 0 || named.count == 2);
   wick_axes axes[2];
   for (int i = 0; i < 2; i++)
-    axes[i] = WICK_AXIS(wick_aten_wrap_axis(call, named.count ? named.items[i] : i - 2, wick_rank(x)));
+    axes[i] =
+        WICK_AXIS(wick_aten_wrap_axis(call, named.count ? named.items[i] : i - 2, wick_rank(x)));
   const char *name = wick_aten_has(call, "ord") ? wick_aten_text(call, "ord") : "fro";
   if (wick_same(name, "fro"))
     return wick_aten_shaped(call, wick_p_norm(b, x, axes[0] | axes[1], 2));

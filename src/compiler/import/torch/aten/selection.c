@@ -70,7 +70,8 @@ static wick_node *nonzero(wick_aten_call *call) {
 }
 
 static wick_node *nonzero_by_axis(wick_aten_call *call) {
-  wick_node *x = wick_aten_at_least_1d(call, "self|condition"), *positions = true_positions(call, x);
+  wick_node *x = wick_aten_at_least_1d(call, "self|condition"),
+            *positions = true_positions(call, x);
   for (int axis = 1; axis < wick_rank(x); axis++)
     wick_aten_give(call, axis, coordinates(call, positions, x->type.shape, axis));
   return coordinates(call, positions, x->type.shape, 0);

@@ -27,7 +27,8 @@ static wick_node *inverse_erf(wick_aten_call *call) {
                                 0.00134934322, 0.000100950558, -0.000200214257};
   wick_builder *b = call->b;
   wick_node *x = wick_aten_promoted_self(call), *below = wick_one_minus(b, x);
-  wick_node *w = wick_unary(b, &wick_op_neg, wick_unary(b, &wick_op_log, wick_mul(b, below, wick_plus(b, x, 1))));
+  wick_node *w = wick_unary(b, &wick_op_neg,
+                            wick_unary(b, &wick_op_log, wick_mul(b, below, wick_plus(b, x, 1))));
   wick_node *near = POLYNOMIAL(b, wick_plus(b, w, -2.5), centre);
   wick_node *far = POLYNOMIAL(b, wick_plus(b, wick_unary(b, &wick_op_sqrt, w), -3), tail);
   far = wick_by_limit(b, w, FLT_MAX, w, far); /* infinite at -1 and 1 */
@@ -78,7 +79,8 @@ static wick_node *log_normal_distribution(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = wick_aten_promoted_self(call), *ratio;
   wick_node *tail = log_tail(b, wick_unary(b, &wick_op_abs, x), &ratio);
-  wick_node *rest = wick_unary(b, &wick_op_log1p, wick_unary(b, &wick_op_neg, wick_unary(b, &wick_op_exp, tail)));
+  wick_node *rest =
+      wick_unary(b, &wick_op_log1p, wick_unary(b, &wick_op_neg, wick_unary(b, &wick_op_exp, tail)));
   return wick_by_limit(b, x, 0, rest, tail);
 }
 
@@ -88,8 +90,10 @@ static wick_node *normal_quantile(wick_aten_call *call) {
   static const double below[] = {1, 1.432788, 0.189269, 0.001308};
   wick_builder *b = call->b;
   wick_node *p = wick_aten_promoted_self(call), *ratio;
-  wick_node *wanted = wick_unary(b, &wick_op_log, wick_binary(b, &wick_op_minimum, p, wick_one_minus(b, p)));
-  wick_node *t = wick_unary(b, &wick_op_sqrt, wick_scale(b, wanted, -2)), *z = POLYNOMIAL(b, t, above);
+  wick_node *wanted =
+      wick_unary(b, &wick_op_log, wick_binary(b, &wick_op_minimum, p, wick_one_minus(b, p)));
+  wick_node *t = wick_unary(b, &wick_op_sqrt, wick_scale(b, wanted, -2)),
+            *z = POLYNOMIAL(b, t, above);
   z = wick_sub(b, t, wick_div(b, z, POLYNOMIAL(b, t, below)));
   wick_node *miss = wick_sub(b, log_tail(b, z, &ratio), wanted);
   z = wick_by_limit(b, t, FLT_MAX, t, wick_add(b, z, wick_mul(b, miss, ratio)));
@@ -105,7 +109,8 @@ static const double bernoulli[] = {1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 
 static wick_node *log_of(wick_builder *b, wick_node *x, int derivative) {
   if (derivative == 0)
     return wick_unary(b, &wick_op_log, x);
-  return wick_scale(b, wick_power(b, x, -derivative), (derivative % 2 ? 1 : -1) * tgamma(derivative));
+  return wick_scale(b, wick_power(b, x, -derivative),
+                    (derivative % 2 ? 1 : -1) * tgamma(derivative));
 }
 
 /* The `n`th derivative of log(gamma(x)), for x from 0 on. */
@@ -141,7 +146,8 @@ static wick_node *reflection(wick_builder *b, wick_node *x, int n) {
       lower = own;
     }
   }
-  return polynomial(b, wick_unary(b, &wick_op_reciprocal, wick_unary(b, &wick_op_tan, angle)), terms, n + 1);
+  return polynomial(b, wick_unary(b, &wick_op_reciprocal, wick_unary(b, &wick_op_tan, angle)),
+                    terms, n + 1);
 }
 
 static wick_node *log_gamma(wick_builder *b, wick_node *x, int n) {

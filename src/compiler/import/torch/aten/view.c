@@ -19,9 +19,15 @@ static wick_node *reshape(wick_aten_call *call) {
 
 static wick_node *convert(wick_aten_call *call) {
   wick_aten_ignore(call, "dtype other");
-  if (wick_aten_is_complex(call, "self") && wick_aten_result_shape(call).rank == visible_rank(call))
+  bool is_complex = wick_aten_is_complex(call, "self");
+  bool gives_complex = wick_aten_result_shape(call).rank > visible_rank(call);
+  if (is_complex && !gives_complex)
     wick_aten_refuse(call, "casting a complex tensor to a real type", "use .real");
-  return wick_aten_promoted_self(call);
+  wick_node *x = wick_aten_promoted_self(call);
+  int parts = wick_rank(x);
+  return gives_complex && !is_complex
+             ? wick_resize_axis(call->b, wick_unsqueeze(call->b, x, parts), parts, 2)
+             : x;
 }
 
 static wick_node *expand(wick_aten_call *call) {
