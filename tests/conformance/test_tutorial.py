@@ -1,24 +1,25 @@
-"""The commands of the tutorial work, and print the lines that it shows."""
+"""The commands of the tutorials work, and print the lines that they show."""
 
 import os
 import re
 import subprocess
+import sys
+from pathlib import Path
 
-from harness.paths import ROOT, WICK
+from harness.paths import ROOT, WICK, shared
 
 
-def test_the_tutorial(tmp_path):
-    page = (ROOT / "docs/guide/start.md").read_text().replace("\\\n", "")
-    steps = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)).split("$ ")[1:]
-    assert len(steps) >= 7
-    path = f"{WICK.parent}:{os.environ['PATH']}"
-    variables = {**os.environ, "PATH": path, "digits": str(ROOT / "examples/digits")}
+def follow(page, count, folder, **variables):
+    text = (ROOT / page).read_text().replace("\\\n", "")
+    steps = "".join(re.findall(r"```console\n(.*?)```", text, re.DOTALL)).split("$ ")[1:]
+    assert len(steps) == count
+    variables["PATH"] = f"{WICK.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
     for command, *shown in map(str.splitlines, steps):
         process = subprocess.run(
             command,
             shell=True,
-            cwd=tmp_path,
-            env=variables,
+            cwd=folder,
+            env=os.environ | variables,
             input="",
             capture_output=True,
             text=True,
@@ -27,3 +28,15 @@ def test_the_tutorial(tmp_path):
         printed = process.stdout + process.stderr
         assert process.returncode == 0, printed
         assert set(shown) - {"..."} <= set(printed.splitlines()), printed
+
+
+def test_a_first_model(tmp_path):
+    follow("docs/guide/start.md", 7, tmp_path, digits=ROOT / "examples/digits")
+
+
+def test_a_detector_for_a_board(tmp_path):
+    follow("examples/detector/README.md", 4, tmp_path, detector=ROOT / "examples/detector")
+
+
+def test_a_public_wake_word(tmp_path):
+    follow("examples/wake-word/README.md", 6, tmp_path, model=shared("public/okay_nabu.tflite"))

@@ -31,11 +31,14 @@ const char *wick_shortfall_text(wick_context *ctx, const wick_comparison *compar
 }
 
 static void print_outputs(wick_text *text, const wick_comparison *c) {
-  wick_print(text, "%zu sample%s\n\n%-12s %10s %14s %16s\n", c->samples, c->samples == 1 ? "" : "s",
-             "output", "SQNR", "largest error", "top-1 agreement");
+  int width = 12;
+  for (size_t i = 0; i < c->outputs.count; i++)
+    width = WICK_MAX(width, (int)strlen(c->figures[i].output));
+  wick_print(text, "%zu sample%s\n\n%-*s %10s %14s %16s\n", c->samples, c->samples == 1 ? "" : "s",
+             width, "output", "SQNR", "largest error", "top-1 agreement");
   WICK_EACH(output, c->outputs) {
     const wick_figure *v = &c->figures[output - c->outputs.items];
-    wick_print(text, "%-12s %10s %14.4g", v->output, wick_sqnr_text(text->ctx, v->sqnr),
+    wick_print(text, "%-*s %10s %14.4g", width, v->output, wick_sqnr_text(text->ctx, v->sqnr),
                v->largest_error);
     if (output->decisions)
       wick_print(text, " %15.2f%%", percent(output->agreed, output->decisions));
