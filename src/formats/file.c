@@ -177,8 +177,7 @@ static const char *resolve(wick_context *ctx, const char *path) {
   return real_path ? real_path : path;
 }
 
-/* With its last separator. */
-static const char *folder_of(wick_context *ctx, const char *path) {
+const char *wick_folder_of(wick_context *ctx, const char *path) {
   size_t length = (size_t)(wick_base_name(path) - path);
   return length ? wick_substring(ctx, path, length) : "./";
 }
@@ -195,7 +194,7 @@ void wick_check_writable(wick_context *ctx, const char *path) {
     fail_to_write(ctx, path, EISDIR);
   int error = wick_os_check_writable(path);
   if (error == ENOENT || (!error && !is_of_kind(path, WICK_OS_DEVICE_OR_PIPE)))
-    error = wick_os_check_writable(folder_of(ctx, resolve(ctx, path)));
+    error = wick_os_check_writable(wick_folder_of(ctx, resolve(ctx, path)));
   if (error)
     fail_to_write(ctx, path, error);
 }
@@ -210,7 +209,7 @@ void wick_write_files(wick_context *ctx, const wick_new_file *files, size_t coun
       if (error)
         fail_to_write(ctx, file->path, error);
     } else {
-      const char *target = resolve(scratch, file->path), *folder = folder_of(scratch, target);
+      const char *target = resolve(scratch, file->path), *folder = wick_folder_of(scratch, target);
       char *draft = WICK_NEW(scratch, char, strlen(folder) + DRAFT_NAME_BYTES);
       WICK_PUSH(scratch, &all.files, (replacement){file->path, target, folder, file->bytes, draft});
     }

@@ -46,6 +46,8 @@ void wick_make_folder(wick_context *ctx, const char *path);
 /* The paths of all entries whose names do not start with a dot, in byte order. */
 wick_paths wick_list_folder(wick_context *ctx, const char *path);
 
+/* With its last separator. */
+const char *wick_folder_of(wick_context *ctx, const char *path);
 /* With a slash for each backslash, for a path that Windows may have written. */
 const char *wick_with_slashes(wick_context *ctx, const char *path);
 /* What follows the last separator. */

@@ -51,12 +51,6 @@ static wick_flat_ref prepend_ref(wick_flat_builder *b, wick_flat_ref ref) {
   return prepend_scalar(b, b->size + 4 - ref, 4);
 }
 
-wick_flat_field wick_flat_double(int slot, double value) {
-  wick_flat_field field = {slot, sizeof value};
-  memcpy(&field.bits, &value, sizeof value);
-  return field;
-}
-
 /* Tables of one layout share a vtable. Its first entry is its size in bytes. */
 static wick_flat_ref share_vtable(wick_flat_builder *b, const uint16_t *vtable) {
   WICK_EACH(known, b->vtables) {

@@ -38,7 +38,6 @@ typedef struct wick_flat_field {
 #define WICK_FLAT_64(slot, value) ((wick_flat_field){slot, 8, (uint64_t)(value)})
 /* A reference of 0 leaves the field out. */
 #define WICK_FLAT_REF(slot, ref) ((wick_flat_field){slot, 0, ref})
-wick_flat_field wick_flat_double(int slot, double value);
 
 /* `fields` may be NULL if `count` is 0. */
 wick_flat_ref wick_flat_table(wick_flat_builder *b, const wick_flat_field *fields, size_t count);

@@ -103,19 +103,6 @@ static wick_node *copy_node(wick_builder *b, const wick_node *node, wick_node **
   return copies[node->id] = wick_rebuild(b, node, operands, NULL);
 }
 
-wick_node **wick_inline(wick_builder *b, const wick_graph *body, wick_node *const *arguments) {
-  wick_node **copies = WICK_NEW(b->ctx, wick_node *, body->id_limit);
-  for (size_t i = 0; i < body->inputs.count; i++)
-    copies[body->inputs.items[i]->id] = arguments[i];
-  WICK_EACH_NODE(node, body)
-    if (!WICK_IS(node, input) && !WICK_IS(node, output))
-      copy_node(b, node, copies);
-  wick_node **results = WICK_NEW(b->ctx, wick_node *, body->outputs.count);
-  for (size_t i = 0; i < body->outputs.count; i++)
-    results[i] = copies[body->outputs.items[i]->in[0]->id];
-  return results;
-}
-
 bool wick_may_merge(const wick_graph *graph, const wick_node *a, const wick_node *b) {
   return wick_falls_back(a) == wick_falls_back(b) || wick_predates(graph, 2);
 }

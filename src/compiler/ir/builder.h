@@ -33,9 +33,6 @@ wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *oper
 wick_node *wick_rebuild(wick_builder *b, const wick_node *node, wick_node *const *operands,
                         const wick_attrs *attrs);
 
-/* Builds all that `body` computes from `arguments`, and returns its outputs' values. */
-wick_node **wick_inline(wick_builder *b, const wick_graph *body, wick_node *const *arguments);
-
 /* Whether a rewrite may merge the two. What is to stay in float must not end up in integers. */
 bool wick_may_merge(const wick_graph *graph, const wick_node *a, const wick_node *b);
 

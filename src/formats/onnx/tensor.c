@@ -90,24 +90,22 @@ static uint64_t external_number(const loader *l, const char *key, uint64_t other
   return (uint64_t)number;
 }
 
-static const char *folder_of(wick_context *ctx, const char *path) {
-  return wick_substring(ctx, path, (size_t)(wick_base_name(path) - path));
-}
-
 /* A model must not be able to copy any file on the disk into the program. In a download cache,
  * the model and its data are both links into one other folder. */
 static bool is_beside(wick_context *ctx, const char *model_path, const char *real_data_path) {
-  const char *folder = wick_os_real_path(ctx, wick_format(ctx, "%s.", folder_of(ctx, model_path)));
+  const char *folder =
+      wick_os_real_path(ctx, wick_format(ctx, "%s.", wick_folder_of(ctx, model_path)));
   const char *real_model_path = wick_os_real_path(ctx, model_path);
   return (folder && wick_starts_with(real_data_path, wick_format(ctx, "%s/", folder))) ||
-         (real_model_path && wick_starts_with(real_data_path, folder_of(ctx, real_model_path)));
+         (real_model_path &&
+          wick_starts_with(real_data_path, wick_folder_of(ctx, real_model_path)));
 }
 
 static void *read_external(const loader *l, const char *model_path, size_t size) {
   wick_context *scratch = wick_context_child(l->ctx);
   const char *location = wick_onnx_lookup(l->tensor->external, "location");
   require_intact(l, location && location[0] && external_number(l, "length", size) == size);
-  const char *path = wick_format(scratch, "%s%s", folder_of(scratch, model_path), location);
+  const char *path = wick_format(scratch, "%s%s", wick_folder_of(scratch, model_path), location);
   bool is_absolute = wick_os_is_absolute(location), in_memory = wick_is_in_memory(model_path);
   const char *real_path = in_memory ? path : is_absolute ? NULL : wick_os_real_path(scratch, path);
   if (is_absolute || (real_path && !in_memory && !is_beside(scratch, model_path, real_path)))

@@ -63,10 +63,6 @@ wick_pte_id wick_pte_doubles(wick_pte *pte, const double *items, size_t count) {
   return add_list(pte, WICK_PTE_DOUBLES, items, count, sizeof *items);
 }
 
-wick_pte_id wick_pte_bools(wick_pte *pte, const bool *items, size_t count) {
-  return add_list(pte, WICK_PTE_BOOLS, items, count, sizeof *items);
-}
-
 wick_pte_id wick_pte_tensors(wick_pte *pte, const wick_pte_id *items, size_t count) {
   return add_list(pte, WICK_PTE_TENSORS, items, count, sizeof *items);
 }

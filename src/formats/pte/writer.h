@@ -71,7 +71,6 @@ wick_pte_id wick_pte_double(wick_pte *pte, double value);
 wick_pte_id wick_pte_string(wick_pte *pte, const char *value);
 wick_pte_id wick_pte_ints(wick_pte *pte, const int64_t *items, size_t count);
 wick_pte_id wick_pte_doubles(wick_pte *pte, const double *items, size_t count);
-wick_pte_id wick_pte_bools(wick_pte *pte, const bool *items, size_t count);
 wick_pte_id wick_pte_tensors(wick_pte *pte, const wick_pte_id *items, size_t count);
 /* For an argument of type `Tensor?[]`, even if no item is WICK_PTE_ABSENT. */
 wick_pte_id wick_pte_optional_tensors(wick_pte *pte, const wick_pte_id *items, size_t count);

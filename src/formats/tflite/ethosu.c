@@ -5,10 +5,9 @@
 
 #include "base/text.h"
 #include "formats/pte/vela_writer.h"
-#include "formats/pte/writer.h"
+#include "formats/tflite/needs.h"
+#include "formats/tflite/writer.h"
 
-/* The operator's first inputs. The model's own follow. */
-enum { COMMANDS, CONSTANTS, SCRATCH, FAST_SCRATCH, FIRST_INPUT };
 enum { NO_VALUE = -1, MAX_NAMES = 12 };
 
 typedef struct converter {
@@ -72,12 +71,8 @@ static uint32_t size_of(const converter *c, const wick_tflite_tensor *tensor) {
   return (uint32_t)size;
 }
 
-/* Vela plans TFLite Micro's arena: after a header of three words, each tensor has its offset. */
 static int64_t address_of(const converter *c, const wick_tflite_tensor *tensor) {
-  wick_bytes plan = wick_tflite_find_metadata(c->model, "OfflineMemoryAllocation");
-  int32_t address = -1;
-  if (3 + tensor->index < plan.size / sizeof address)
-    memcpy(&address, plan.data + (3 + tensor->index) * sizeof address, sizeof address);
+  int64_t address = wick_tflite_planned_offset(c->model, tensor);
   if (address < 0)
     wick_fail(c->ctx, WICK_UNSUPPORTED,
               "%s does not say where '%s' lies in the NPU's scratch; give the model to `vela` "
@@ -92,7 +87,8 @@ static const wick_vela_port *ports_of(const converter *c, wick_tflite_tensors te
   wick_vela_port *ports = WICK_NEW(c->ctx, wick_vela_port, tensors.count - first);
   for (size_t i = first; i < tensors.count; i++) {
     const wick_tflite_tensor *tensor = tensors.items[i];
-    int64_t offset = address_of(c, tensor) - address_of(c, c->call->inputs.items[SCRATCH]);
+    int64_t offset =
+        address_of(c, tensor) - address_of(c, c->call->inputs.items[WICK_TFLITE_NPU_SCRATCH]);
     uint32_t size = size_of(c, tensor),
              element = (uint32_t)wick_dtype_size(type_of(c, tensor).dtype);
     if (offset < 0 || offset + size > scratch_size)
@@ -104,29 +100,42 @@ static const wick_vela_port *ports_of(const converter *c, wick_tflite_tensors te
   return ports;
 }
 
-static wick_pte_delegate delegate_of(const converter *c) {
-  wick_tflite_tensors inputs = c->call->inputs, outputs = c->call->outputs;
-  wick_bytes commands = inputs.items[COMMANDS]->data, constants = inputs.items[CONSTANTS]->data;
+static bool lacks_any(wick_tflite_tensors tensors) {
+  WICK_EACH(tensor, tensors)
+    if (!*tensor)
+      return true;
+  return false;
+}
+
+wick_pte_delegate wick_tflite_npu_delegate(wick_context *ctx, const wick_tflite_model *model,
+                                           const wick_tflite_operator *call) {
+  const converter *c = &(converter){ctx, model, .call = call};
+  wick_tflite_tensors inputs = call->inputs, outputs = call->outputs;
+  if (inputs.count < WICK_TFLITE_NPU_FIRST_INPUT || lacks_any(inputs) || lacks_any(outputs))
+    wick_tflite_damaged(ctx, model);
+  wick_bytes commands = inputs.items[WICK_TFLITE_NPU_COMMANDS]->data,
+             constants = inputs.items[WICK_TFLITE_NPU_CONSTANTS]->data;
   if (commands.size < 4)
     wick_tflite_damaged(c->ctx, c->model);
   if (memcmp(commands.data, "COP2", 4) == 0)
     wick_fail(c->ctx, WICK_UNSUPPORTED,
               "%s has a COP2 command stream; give the model to `vela` again, without --cop-format",
               c->model->file_name);
-  uint32_t scratch_size = size_of(c, inputs.items[SCRATCH]);
+  uint32_t scratch_size = size_of(c, inputs.items[WICK_TFLITE_NPU_SCRATCH]);
   wick_vela_blob blob = {.payload = commands.data,
                          .payload_size = (uint32_t)commands.size,
                          .weights = constants.data,
                          .weights_size = (uint32_t)constants.size,
                          .scratch_size = scratch_size,
-                         .inputs = ports_of(c, inputs, FIRST_INPUT, scratch_size),
+                         .inputs = ports_of(c, inputs, WICK_TFLITE_NPU_FIRST_INPUT, scratch_size),
                          .outputs = ports_of(c, outputs, 0, scratch_size),
-                         .input_count = (uint32_t)(inputs.count - FIRST_INPUT),
+                         .input_count = (uint32_t)(inputs.count - WICK_TFLITE_NPU_FIRST_INPUT),
                          .output_count = (uint32_t)outputs.count};
-  bool has_own = inputs.items[FAST_SCRATCH] != inputs.items[SCRATCH];
-  return (wick_pte_delegate){WICK_VELA_BACKEND, wick_vela_write_blob(c->ctx, &blob),
-                             .fast_scratch_size =
-                                 has_own ? size_of(c, inputs.items[FAST_SCRATCH]) : 0};
+  bool has_own =
+      inputs.items[WICK_TFLITE_NPU_FAST_SCRATCH] != inputs.items[WICK_TFLITE_NPU_SCRATCH];
+  return (wick_pte_delegate){
+      WICK_VELA_BACKEND, wick_vela_write_blob(c->ctx, &blob),
+      .fast_scratch_size = has_own ? size_of(c, inputs.items[WICK_TFLITE_NPU_FAST_SCRATCH]) : 0};
 }
 
 static wick_pte_id define(converter *c, const wick_tflite_tensor *tensor) {
@@ -177,29 +186,21 @@ static void add_inputs(converter *c) {
   }
 }
 
-static bool lacks_any(wick_tflite_tensors tensors) {
-  WICK_EACH(tensor, tensors)
-    if (!*tensor)
-      return true;
-  return false;
-}
-
 wick_bytes wick_tflite_as_pte(wick_context *ctx, const wick_tflite_model *model) {
   const wick_tflite_subgraph *graph = model->subgraphs.items;
   const wick_tflite_operator *call = only_call(ctx, model);
-  if (call->inputs.count < FIRST_INPUT || lacks_any(call->inputs) || lacks_any(call->outputs))
-    wick_tflite_damaged(ctx, model);
+  wick_pte_delegate delegate = wick_tflite_npu_delegate(ctx, model, call);
   converter c = {ctx, model, graph, call, {ctx}, WICK_NEW(ctx, wick_pte_id, graph->tensors.count)};
   for (size_t i = 0; i < graph->tensors.count; i++)
     c.values[i] = NO_VALUE;
 
   add_inputs(&c);
   WICK_LIST(wick_pte_id) arguments = {0};
-  for (size_t i = FIRST_INPUT; i < call->inputs.count; i++)
+  for (size_t i = WICK_TFLITE_NPU_FIRST_INPUT; i < call->inputs.count; i++)
     WICK_PUSH(ctx, &arguments, value_of(&c, call->inputs.items[i]));
   WICK_EACH(output, call->outputs)
     WICK_PUSH(ctx, &arguments, define(&c, *output));
-  wick_pte_call_delegate(&c.pte, delegate_of(&c), arguments.items, arguments.count);
+  wick_pte_call_delegate(&c.pte, delegate, arguments.items, arguments.count);
   WICK_EACH(output, graph->outputs) {
     const char *name = wick_format(ctx, "output_%zu", c.pte.outputs.count);
     WICK_PUSH(ctx, &c.pte.metadata.outputs, port_of(&c, *output, name));

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "formats/pte/vela_writer.h"
 #include "formats/pte/writer.h"
 #include "formats/tflite/ethosu.h"
 #include "formats/tflite/needs.h"
@@ -480,45 +479,16 @@ static void initialize(converter *c, const builtin *row) {
 
 /* ---- The NPU ---- */
 
-static uint32_t size_of(const converter *c, const wick_tflite_tensor *tensor) {
-  return (uint32_t)wick_type_bytes(type_of(c, tensor));
-}
-
 /* Scratch starts the arena, so a port's place in one is its place in the other. */
-static const wick_vela_port *pass_ports(converter *c, wick_tflite_tensors tensors, size_t first) {
-  wick_vela_port *ports = WICK_NEW(c->ctx, wick_vela_port, tensors.count - first);
-  for (size_t i = first; i < tensors.count; i++) {
-    const wick_tflite_tensor *tensor = item(c, tensors, i);
-    uint32_t element = (uint32_t)wick_dtype_size(type_of(c, tensor).dtype);
-    uint64_t offset = offset_of(c, tensor);
-    require(c, offset + size_of(c, tensor) <= size_of(c, input(c, WICK_TFLITE_NPU_SCRATCH)));
-    ports[i - first] = (wick_vela_port){{1, 1, 1, 1, 1, size_of(c, tensor) / element},
-                                        element,
-                                        (uint32_t)offset,
-                                        WICK_REGION_SCRATCH};
-    pass(c, target_of(c, tensor));
-  }
-  return ports;
-}
-
 static void call_npu(converter *c, const builtin *row) {
   (void)row;
-  const wick_tflite_tensor *scratch = input(c, WICK_TFLITE_NPU_SCRATCH);
-  const wick_tflite_tensor *fast = input(c, WICK_TFLITE_NPU_FAST_SCRATCH);
-  wick_bytes commands = input(c, WICK_TFLITE_NPU_COMMANDS)->data;
-  wick_bytes constants = input(c, WICK_TFLITE_NPU_CONSTANTS)->data;
-  require(c, wick_tflite_is_npu_call(c->op) && commands.size && offset_of(c, scratch) == 0);
-  wick_vela_blob blob = {.payload = commands.data,
-                         .payload_size = (uint32_t)commands.size,
-                         .weights = constants.data,
-                         .weights_size = (uint32_t)constants.size,
-                         .scratch_size = size_of(c, scratch),
-                         .input_count = (uint32_t)c->op->inputs.count - WICK_TFLITE_NPU_FIRST_INPUT,
-                         .output_count = (uint32_t)c->op->outputs.count};
-  blob.inputs = pass_ports(c, c->op->inputs, WICK_TFLITE_NPU_FIRST_INPUT);
-  blob.outputs = pass_ports(c, c->op->outputs, 0);
-  wick_pte_delegate delegate = {WICK_VELA_BACKEND, wick_vela_write_blob(c->ctx, &blob),
-                                .fast_scratch_size = fast == scratch ? 0 : size_of(c, fast)};
+  require(c,
+          wick_tflite_is_npu_call(c->op) && offset_of(c, input(c, WICK_TFLITE_NPU_SCRATCH)) == 0);
+  wick_pte_delegate delegate = wick_tflite_npu_delegate(c->ctx, c->model, c->op);
+  for (size_t i = WICK_TFLITE_NPU_FIRST_INPUT; i < c->op->inputs.count; i++)
+    pass(c, target_of(c, input(c, i)));
+  WICK_EACH(tensor, c->op->outputs)
+    pass(c, target_of(c, *tensor));
   wick_pte_call_delegate(&c->pte, delegate, c->args.items, c->args.count);
   c->args.count = 0;
 }

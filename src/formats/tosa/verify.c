@@ -161,7 +161,8 @@ static const char *tensor_rules(wick_context *ctx, const wick_tosa_tensor *tenso
   return NULL;
 }
 
-const char *wick_tosa_broken_rule(wick_context *ctx, const wick_tosa_operator *op) {
+/* NULL if there is none. */
+static const char *broken_rule(wick_context *ctx, const wick_tosa_operator *op) {
   RULES(type_rules(ctx, op));
   for (size_t i = 0; i < op->inputs.count; i++) {
     const wick_tosa_tensor *input = op->inputs.items[i];
@@ -190,7 +191,7 @@ static void verify_ports(wick_context *ctx, const wick_tosa_tensors *ports) {
 
 void wick_tosa_verify(wick_context *ctx, const wick_tosa_graph *graph) {
   WICK_EACH(op, graph->operators) {
-    const char *rule = wick_tosa_broken_rule(ctx, *op);
+    const char *rule = broken_rule(ctx, *op);
     if (rule)
       wick_fail(ctx, WICK_BAD_INPUT, "%s, is invalid: %s", wick_tosa_operator_text(ctx, *op), rule);
   }

@@ -8,7 +8,5 @@
 
 /* Fails with WICK_BAD_INPUT, naming the operator and the rule. */
 void wick_tosa_verify(wick_context *ctx, const wick_tosa_graph *graph);
-/* The rule that an operator breaks, or NULL, for a caller that words its own message. */
-const char *wick_tosa_broken_rule(wick_context *ctx, const wick_tosa_operator *op);
 
 #endif
