@@ -30,6 +30,7 @@ GROUPS = {
     "held-out": [
         *("resnet18", "mobilenet_v3_small", "efficientnet_b0", "shufflenet_v2", "lraspp"),
         *("deit_tiny", "wav2letter", "gru", "person_detect", "micro_speech_quantized"),
+        *("minilm", "dinov2_small"),
     ],
     "development": [
         *SHARED_MODELS,
@@ -155,7 +156,7 @@ def main() -> None:
     parser.add_argument("--sections", default="held-out,development,memory,tflite,time")
     parser.add_argument("--models", help="only these rows of the first two, separated by commas")
     parser.add_argument("--targets", default=",".join(TARGETS))
-    parser.add_argument("--small", action="store_true", help="the tests' input sizes")
+    parser.add_argument("--full-size", action="store_true", help="the networks' usual input sizes")
     parser.add_argument("--write", action="store_true", help=f"update {PAGE.name}")
     options = parser.parse_args()
     others = {"memory": memory_table, "tflite": tflite_table, "time": time_line}
@@ -165,7 +166,7 @@ def main() -> None:
         if section in others:
             text = others[section]()
         elif names:
-            text = comparison_table(names, options.targets.split(","), not options.small)
+            text = comparison_table(names, options.targets.split(","), options.full_size)
         else:
             continue
         print(text, end="\n\n", flush=True)

@@ -81,6 +81,19 @@ def test_blockdep_is_no_higher_than_that_of_velas_compiler(size, thorough, tmp_p
     assert any(own for _, own in pairs)
 
 
+@pytest.mark.parametrize("size", OWN_SIZES)
+def test_the_drivers_header_is_velas(size, tmp_path):
+    graph, setup = Graph(), Setup(size)
+    path = write(graph, chains.whole_layers(graph), tmp_path / "chain.tosa")
+    headers = []
+    for binary in generate(path, setup).path, compile_with_vela(path, setup, tmp_path):
+        with np.load(binary) as file:
+            words = np.frombuffer(file["cmd_data"].tobytes(), "<u4").copy()
+        words[registers.HEADER_WORDS - 1] -= len(words) - registers.HEADER_WORDS << 16
+        headers.append(list(words[: registers.HEADER_WORDS]))
+    assert headers[0] == headers[1]
+
+
 def velas_combinations(corpus, folder):
     binaries = []
     for path, setup in corpus:

@@ -38,6 +38,8 @@ CASES = {
     "float ports": (DIGITS, U55, (), ()),
     "state": (KEYWORDS, U55, ("--io=int8",), ()),
     "fast scratch": (DIGITS, U65, (), ()),
+    "Wick's own stream": (KEYWORDS, U55, ("--io=int8", "--codegen=wick"), ()),
+    "Wick's own, with fast scratch": (DIGITS, U65, ("--codegen=wick",), ()),
     "ports in scratch": (DIGITS, U85, ("--io=int8",), ("--io-in-scratch",)),
 }
 

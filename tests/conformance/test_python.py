@@ -171,6 +171,14 @@ def test_options_mean_what_the_commands_do(tmp_path):
     assert pickle.loads(pickle.dumps(compiled)) == compiled
 
 
+def test_wicks_own_code_generator():
+    options = {"codegen": "wick", "conservative": True, "sram_curve": True, "effort": "fast"}
+    report = wick.compile(
+        MODEL, target=U55, calibration=DIGITS / "calibration.npz", **options
+    ).report
+    assert report["codegen"] == "wick" and report["npu"]["sram_curve"]
+
+
 def test_sizes():
     sizes = [65536, "512K", "512 kib", "1.5M", "2GB", "100B", 1e6]
     expected = [65536, 512 << 10, 512 << 10, 3 << 19, 2 << 30, 100, 1000000]

@@ -33,6 +33,7 @@ typedef struct job {
   const char *folder, *path, *data, *target;
   const char *model; /* that the program at `path` came from */
   uint64_t digest;   /* of all that the call gave */
+  const char *codegen;
 } job;
 
 typedef wick_status public_call(wick_session *session, job *j);
@@ -87,7 +88,8 @@ static void fail_each_allocation(public_call *call, job j) {
 }
 
 static wick_status compile_to(wick_session *session, const job *j, wick_compiled *compiled) {
-  wick_compile_options options = {{j->target}, j->data, .report_html = true, .threads = 1};
+  wick_compile_options options = {
+      {j->target}, j->data, .report_html = true, .threads = 1, .codegen = j->codegen};
   return wick_compile(session, j->path, &options, compiled);
 }
 
@@ -188,6 +190,13 @@ static void compiling(wick_context *ctx) {
   fail_each_allocation(compile_from_memory, (job){.target = "tosa-int"});
 }
 
+static void generating_a_command_stream(wick_context *ctx) {
+  (void)ctx;
+  fail_each_allocation(compile, (job){.path = "tests/fuzz/tflite/streaming-i8.tflite",
+                                      .target = "ethos-u55-128",
+                                      .codegen = "wick"});
+}
+
 static void compiling_an_export(wick_context *ctx) {
   (void)ctx;
   fail_each_allocation(compile, (job){.path = "examples/digits/model.pt2", .target = "cpu"});
@@ -238,9 +247,11 @@ static void bundling(wick_context *ctx) {
 int main(void) {
   json_set_alloc_funcs(jansson_malloc, free);
   const struct CMUnitTest tests[] = {
-      TEST(compiling),  TEST(compiling_an_export), TEST(loading_and_running),
-      TEST(inspecting), TEST(comparing),           TEST(bundling),
-      TEST(profiling),  TEST(compiling_onnx),      TEST(compiling_tflite),
+      TEST(compiling),           TEST(compiling_an_export),
+      TEST(loading_and_running), TEST(inspecting),
+      TEST(comparing),           TEST(bundling),
+      TEST(profiling),           TEST(compiling_onnx),
+      TEST(compiling_tflite),    TEST(generating_a_command_stream),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
