@@ -1,6 +1,7 @@
 """The demo, from an installed wheel on any system, in a folder with spaces and non-ASCII letters.
 
-Prints a digest of each program, so that systems can be compared.
+Usage: demo.py [WICK], where WICK takes the place of the wheel's command. Prints a digest of each
+digits program, so that systems can be compared.
 """
 
 import hashlib
@@ -22,10 +23,12 @@ VARIANTS = {"vela": U55, "wick": [*U55, "--codegen", "wick"], "m55": ["--target"
 
 
 def command(*arguments):
-    program = shutil.which("wick", path=sysconfig.get_path("scripts"))
+    program = (
+        sys.argv[1] if sys.argv[1:] else shutil.which("wick", path=sysconfig.get_path("scripts"))
+    )
     done = subprocess.run([program, *arguments], capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+    return done
 
 
 def check(folder):
@@ -37,12 +40,12 @@ def check(folder):
     for name, options in VARIANTS.items():
         program, results = folder / f"{name} Ω.pte", folder / "résultats 日.npz"
         command("compile", model, *options, "--calibration", calibration, "-o", program)
-        assert results.name in command("run", program, "--input", test, "-o", results)
+        assert results.name in command("run", program, "--input", test, "-o", results).stderr
         with numpy.load(results) as arrays:
             classes = arrays["output_0"].argmax(-1).ravel()
         assert (classes == numpy.load(labels)).mean() > 0.98  # PyTorch's top-1 is 98.61%
         report = command("compare", model, program, "--input", test, "--min-sqnr", "35", "--json")
-        assert json.loads(report)["passed"]
+        assert json.loads(report.stdout)["passed"]
         print(name, hashlib.sha256(program.read_bytes()).hexdigest())
     command("bundle", program, "--name", "digits", "-o", folder / "micro logiciel é" / "src")
     assert (folder / "micro logiciel é/src/digits.h").exists()
@@ -59,7 +62,6 @@ def check(folder):
     )
     command("run", program, "--input", keywords / "speech.wav", "-o", results)
     assert list(folder.glob("gardé/*_vela.npz"))
-    print("keywords", hashlib.sha256(program.read_bytes()).hexdigest())
 
 
 if __name__ == "__main__":
