@@ -1,5 +1,7 @@
 """ONNX models in float, against the onnx package's node cases and ONNX Runtime."""
 
+import ctypes
+
 import onnx_models  # noqa: F401 (finds the packages below)
 
 # isort: split
@@ -125,6 +127,19 @@ def test_external_data_gives_the_same_program(tmp_path):
     outside = compile_model(with_external_data(tmp_path / "b"), "cpu", tmp_path)
     assert (tmp_path / "b/weights.bin").stat().st_size > 200
     assert inside.path.read_bytes() == outside.path.read_bytes()
+
+
+def test_external_data_may_be_in_memory(tmp_path):
+    model = with_external_data(tmp_path)
+    session, compiled = binding._session.Session(), binding._abi.Compiled()
+    path = session.add_file("a/m.onnx", model.path.read_bytes())
+    options = binding._abi.CompileOptions(binding._abi.CompileSpec(b"cpu"))
+    with pytest.raises(binding.FileError, match="no such file"):
+        session.call("wick_compile", session.handle, path, options, compiled)
+    session.add_file("a/weights.bin", (tmp_path / "weights.bin").read_bytes())
+    session.call("wick_compile", session.handle, path, options, compiled)
+    program = ctypes.string_at(compiled.program, compiled.program_size)
+    assert program == binding.compile(model.path, "cpu").program
 
 
 def test_external_data_must_be_whole_and_beside_the_model(tmp_path):
