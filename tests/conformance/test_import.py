@@ -350,9 +350,9 @@ def test_a_batch_norm_without_statistics_is_not_folded(decompose, tmp_path):
 
 
 def test_unknown_operators_are_listed_together(tmp_path):
-    module = Case(lambda m, x: (torch.pinverse(x), torch.pinverse(-x), torch.matrix_exp(x)))
+    module = Case(lambda m, x: (torch.pinverse(x), torch.pinverse(-x), torch.linalg.qr(x).R))
     message = refusal(saved(module, (torch.randn(2, 2),), tmp_path))
-    for part in ("2 unsupported", "pinverse", "and 1 more", "matrix_exp", "test_import.py:"):
+    for part in ("2 unsupported", "pinverse", "and 1 more", "linalg_qr", "test_import.py:"):
         assert part in message
 
 

@@ -27,11 +27,12 @@ REASONS = {
     r"^(_|native_|torch.ops|hash_tensor|resize_|nn.functional.linear_cross_entropy)": (
         "It is a step inside PyTorch or its training, which `forward` does not call"
     ),
-    r"depends on the data|^(unique|nonzero|bincount|repeat_interleave|histogram)": (
+    r"^unique": "A sample compares whole rows, and only single elements are taken",
+    r"depends on the data|^(bincount|histogram)": (
         "A shape or a range depends on the data, without a bound"
     ),
-    r"singular values|^(linalg|lu|svd|geqrf|ormqr|pinverse|triangular|norm.nuc|matrix_exp)": (
-        "It needs an eigenvalue, singular value, QR, LU or LDL decomposition, or has a newer form"
+    r"singular values|^(linalg|lu|svd|geqrf|ormqr|pinverse|norm.nuc)": (
+        "It needs an eigenvalue, singular value, QR, LU or LDL decomposition"
     ),
     r"^(special|igamma)": "It is a rare special function, or one of a variable order",
     r"^(gcd|lcm|frexp|nextafter)": "It is number theory, or takes a float's bits apart",

@@ -15,7 +15,7 @@ static const struct {
   const char *names, *bound_by[2];
 } sources[] = {
     {" torchvision::nms ", {"scores"}},
-    {" nonzero nonzero_numpy argwhere _unique _unique2 unique_consecutive ", {"self"}},
+    {" nonzero nonzero_numpy argwhere _unique _unique2 unique_dim unique_consecutive ", {"self"}},
     {" where ", {"condition"}},
     {" masked_select ", {"self", "mask"}},
     {" index ", {"indices"}},

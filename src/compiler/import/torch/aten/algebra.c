@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "compiler/import/torch/aten/common.h"
+#include "compiler/ir/activations.h"
 #include "compiler/ir/placement.h"
 #include "compiler/ir/statistics.h"
 
@@ -24,17 +25,23 @@ static wick_node *square_matrix(wick_aten_call *call, const char *name) {
   return x;
 }
 
+static void require_small(wick_builder *b, const wick_node *matrix) {
+  wick_expect(b, wick_size(matrix) > 0);
+  if (wick_dim(matrix, -1) > MAX_ORDER)
+    wick_refuse(b, wick_format(b->ctx, "linear algebra on over %d rows", MAX_ORDER),
+                "do it outside the model");
+}
+
 static wick_node *identity_like(wick_builder *b, const wick_node *x) {
+  require_small(b, x);
   return wick_broadcast(b, wick_identity_matrix(b, x->type.dtype, wick_dim(x, -1)), x->type.shape);
 }
 
 /* Returns what to put back in `b->placement`. */
-static wick_placement begin_elimination(wick_builder *b, const wick_node *matrix) {
-  if (wick_dim(matrix, -1) > MAX_ORDER)
-    wick_refuse(b, wick_format(b->ctx, "factorizing a matrix of over %d rows", MAX_ORDER),
-                "do it outside the model");
+static wick_placement begin_in_float(wick_builder *b, const wick_node *matrix) {
+  require_small(b, matrix);
   wick_placement outer = b->placement;
-  b->placement = wick_fall_back(WICK_KEPT_IN_FLOAT, "elimination needs the precision of float",
+  b->placement = wick_fall_back(WICK_KEPT_IN_FLOAT, "linear algebra needs the precision of float",
                                 "make the matrix constant");
   return outer;
 }
@@ -68,7 +75,7 @@ static wick_node *swap_in_largest(wick_builder *b, wick_node *m, int64_t k, wick
 
 /* Solves a x = y. Each step drops the column that it has cleared. */
 static elimination eliminate(wick_builder *b, wick_node *a, wick_node *y) {
-  wick_placement outer = begin_elimination(b, a);
+  wick_placement outer = begin_in_float(b, a);
   wick_node *m = y ? stacked(b, wick_concat(b, WICK_OPERANDS(a, y), wick_rank(a) - 1))
                    : wick_pad_axis(b, stacked(b, a), COLUMNS, 0, 1, 0);
   wick_nodes pivots = {0};
@@ -143,14 +150,47 @@ static wick_node *solve(wick_aten_call *call) {
   return solve_on_a_side(call, a, y);
 }
 
-static wick_node *solve_triangular(wick_aten_call *call) {
+/* The axes in `dims` go to the end. */
+static wick_node *tensor_solve(wick_aten_call *call) {
   wick_builder *b = call->b;
-  wick_node *a = square_matrix(call, "self");
+  wick_node *a = wick_aten_self(call),
+            *y = wick_lay_along(b, wick_aten_tensor(call, "other"), 0, 2);
+  wick_ints moved = wick_aten_ints(call, "dims");
+  wick_shape order = {0};
+  wick_axes last = moved.count ? wick_aten_axes(call, "dims", a) : 0;
+  for (int axis = 0; axis < wick_rank(a); axis++)
+    if (!(last & WICK_AXIS(axis)))
+      order.dims[order.rank++] = axis;
+  wick_aten_expect(call, (size_t)order.rank + moved.count == (size_t)wick_rank(a));
+  WICK_EACH(axis, moved)
+    order.dims[order.rank++] = wick_aten_wrap_axis(call, *axis, wick_rank(a));
+  a = wick_reshape(b, wick_permute(b, a, order), WICK_SHAPE(wick_size(y), wick_size(y)));
+  return solution_and_info(call, eliminate(b, a, y));
+}
+
+static wick_node *triangular_matrix(wick_aten_call *call, const char *name) {
+  wick_builder *b = call->b;
+  wick_node *a = square_matrix(call, name);
   bool is_upper = wick_aten_bool(call, "upper", true);
   bool has_unit_diagonal = wick_aten_bool(call, "unitriangular", false);
   a = wick_triangle(b, a, is_upper ? has_unit_diagonal : -has_unit_diagonal, is_upper);
   a = has_unit_diagonal ? wick_add(b, a, identity_like(b, a)) : a;
+  return wick_aten_bool(call, "transpose", false) ? flipped(b, a) : a;
+}
+
+static wick_node *solve_triangular(wick_aten_call *call) {
+  wick_node *a = triangular_matrix(call, "self");
   return solve_on_a_side(call, a, wick_aten_tensor(call, "B"));
+}
+
+/* The older form has its arguments the other way round, and also returns the matrix. */
+static wick_node *triangular_solve(wick_aten_call *call) {
+  wick_node *a = triangular_matrix(call, "A"), *y = wick_aten_self(call);
+  wick_aten_expect(call, wick_rank(y) >= 2);
+  if (wick_aten_wants(call, 1))
+    wick_aten_give(call, 1,
+                   wick_broadcast(call->b, wick_aten_tensor(call, "A"), call->types[1].shape));
+  return solve_for(call->b, a, y).solution;
 }
 
 static wick_node *determinant(wick_aten_call *call) {
@@ -179,7 +219,7 @@ static wick_node *cholesky(wick_aten_call *call) {
   wick_node *m = stacked(b, square_matrix(call, "self"));
   bool is_upper = wick_aten_bool(call, "upper", false);
   wick_aten_ignore(call, "check_errors");
-  wick_placement outer = begin_elimination(b, m);
+  wick_placement outer = begin_in_float(b, m);
   m = is_upper ? flipped(b, m) : m;
   wick_nodes columns = {0};
   for (int64_t k = 0, order = wick_dim(m, ROWS); k < order; k++) {
@@ -229,6 +269,25 @@ static wick_node *matrix_power(wick_aten_call *call) {
   return power ? power : identity_like(b, base);
 }
 
+/* Halves each matrix until its norm is at most 1, sums Taylor's series, and squares as often. */
+static wick_node *matrix_exponential(wick_aten_call *call) {
+  enum { TERMS = 10, MOST_HALVINGS = 24 };
+  wick_builder *b = call->b;
+  wick_node *a = stacked(b, square_matrix(call, "self")), *identity = identity_like(b, a);
+  wick_placement outer = begin_in_float(b, a);
+  wick_node *norm = wick_p_norm(b, a, WICK_AXIS(ROWS) | WICK_AXIS(COLUMNS), 2);
+  wick_node *halvings = wick_scale(b, wick_unary(b, &wick_op_log, norm), M_LOG2E);
+  halvings = wick_clamp(b, wick_unary(b, &wick_op_ceil, halvings), 0, MOST_HALVINGS);
+  a = wick_div(b, a, wick_binary(b, &wick_op_pow, wick_scalar_like(b, a, 2), halvings));
+  wick_node *y = identity;
+  for (int k = TERMS; k > 0; k--)
+    y = wick_add(b, identity, wick_scale(b, wick_matmul(b, a, y), 1.0 / k));
+  for (int k = 0; k < MOST_HALVINGS; k++)
+    y = wick_by_limit(b, halvings, k, wick_matmul(b, y, y), y);
+  b->placement = outer;
+  return wick_aten_shaped(call, y);
+}
+
 /* torch.vander() has its highest power first, unless told otherwise. */
 static wick_node *vandermonde(wick_aten_call *call) {
   wick_builder *b = call->b;
@@ -251,11 +310,14 @@ const wick_aten_op wick_aten_algebra_ops[] = {
     {"linalg_tensorinv", tensor_inverse},
     {"linalg_solve linalg_solve_ex _linalg_solve_ex", solve},
     {"linalg_solve_triangular", solve_triangular},
+    {"triangular_solve", triangular_solve},
+    {"linalg_tensorsolve", tensor_solve},
     {"det linalg_det _linalg_det", determinant},
     {"logdet slogdet linalg_slogdet _linalg_slogdet", log_determinant},
     {"cholesky linalg_cholesky linalg_cholesky_ex", cholesky},
     {"cholesky_solve cholesky_inverse", solve_by_factor},
     {"matrix_power linalg_matrix_power", matrix_power},
+    {"matrix_exp linalg_matrix_exp", matrix_exponential},
     {"vander", vandermonde, &decreasing},
     {"linalg_vander", vandermonde, &increasing},
     {0},

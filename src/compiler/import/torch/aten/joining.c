@@ -122,7 +122,8 @@ static wick_node *cartesian_product(wick_aten_call *call) {
   wick_nodes columns = wick_aten_tensors(call, "tensors");
   int64_t rows = wick_aten_result_shape(call).dims[0], period = rows;
   WICK_EACH(column, columns) {
-    wick_aten_expect(call, *column && wick_rank(*column) == 1 && period > 0);
+    wick_aten_expect(call,
+                     *column && wick_rank(*column) == 1 && wick_size(*column) > 0 && period > 0);
     wick_node *x = wick_repeat_to(b, *column, 0, period, true);
     period /= wick_size(*column);
     *column = wick_unsqueeze(b, wick_repeat_to(b, x, 0, rows, false), 1);

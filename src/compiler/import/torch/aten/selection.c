@@ -149,6 +149,6 @@ const wick_aten_op wick_aten_selection_ops[] = {
     {"nonzero_numpy where.default", nonzero_by_axis},
     {"masked_select", masked_select},
     {"unique_consecutive", unique_consecutive},
-    {"_unique _unique2", unique},
+    {"_unique _unique2 unique_dim", unique},
     {0},
 };
