@@ -46,7 +46,8 @@ static wick_node *join_state(joiner *j, const wick_node *node) {
               "that have one name, so give it one type, or two names",
               wick_printable(ctx, name), wick_type_text(ctx, known->node->type), known->method,
               wick_type_text(ctx, node->type), j->name);
-  if (memcmp(known->node->attrs.tensor.data, node->attrs.tensor.data, wick_type_bytes(node->type)))
+  if (memcmp(known->node->attrs.tensor.data, node->attrs.tensor.data,
+             wick_type_bytes(node->type)) != 0)
     wick_warn(ctx, (wick_concern){.subject = name},
               "the buffer '%s' starts from other values in a later method, and the first method's "
               "count; export all methods before running any",
