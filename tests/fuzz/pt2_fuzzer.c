@@ -44,7 +44,7 @@ static wick_bytes pack(wick_context *ctx, wick_bytes input) {
 static void describe_or_compile(wick_context *ctx, wick_bytes input) {
   const char *path = fuzz_file(ctx, input.data[0] == 'P' ? input : pack(ctx, input));
   if (input.size % 8 == 0)
-    wick_describe_pt2(ctx, path, input.size % 16);
+    wick_describe_pt2(ctx, path, NULL, input.size % 16);
   fuzz_compile(ctx, path, input.size);
 }
 

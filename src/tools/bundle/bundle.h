@@ -46,7 +46,7 @@ static inline bool wick_has_method_table(const wick_bundle_plan *plan) {
 /* self_test.c: runs `reference`, whose inputs and outputs are those of the bundled method.
  * Without `data`, on pseudo-random numbers. */
 wick_bundle_test wick_record_test(wick_context *ctx, const wick_contents *reference,
-                                  const char *data, const wick_bundle_options *options);
+                                  const char *path, const wick_bundle_options *options);
 
 /* cmsis_pack.c: adds the pack and its description to the folder. Returns a line of the summary. */
 const char *wick_write_cmsis_pack(const wick_bundle_plan *plan, wick_sources sources,
@@ -57,7 +57,7 @@ void wick_print_plan(wick_text *text, const wick_bundle_plan *plan);
 
 /* generate.c */
 /* A C string literal that is also safe inside a comment, whatever the model called something. */
-const char *wick_c_string(wick_context *ctx, const char *text);
+const char *wick_c_string(wick_context *ctx, const char *name);
 /* With an underscore for whatever cannot be in a C name. */
 const char *wick_c_name(wick_context *ctx, const char *text, int (*to_case)(int));
 /* Defines an array in the section that the NPU reads. */
