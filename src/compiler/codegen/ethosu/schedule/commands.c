@@ -85,9 +85,24 @@ static void find_parcels(wick_eu_network *net, wick_eu_command *command) {
   command->parcels[WICK_EU_WEIGHTS] = wick_eu_coefficients(net, weights);
 }
 
+/* An operation with two maps stops where a ring wraps, as Vela never gives IFM2 a second tile. */
+static int rows_at_once(const wick_eu_schedule *s, wick_eu_piece piece, int row, int end) {
+  const wick_eu_view *views = piece.layer->views;
+  piece.first_row = row;
+  piece.rows = piece.is_filtered ? 1 : end - row;
+  if (piece.rows == 1 || !views[WICK_EU_IFM].buffer || !views[WICK_EU_IFM2].buffer)
+    return piece.rows;
+  wick_eu_place places[WICK_EU_VIEWS];
+  wick_eu_places_of(s->places, piece.layer, places);
+  wick_npu_operation op = wick_eu_operation_of(s->layout->machine->model, piece, places);
+  int rows = op.ifm.tile_count > 1 ? op.ifm.tiles[0].height : piece.rows;
+  return op.ifm2.tile_count > 1 ? WICK_MIN(rows, op.ifm2.tiles[0].height) : rows;
+}
+
 static void add_step(wick_eu_schedule *s, const form *f, wick_eu_rows rows) {
-  int step = f->piece.is_filtered ? 1 : rows.end - rows.start, depth = f->piece.channels;
-  for (int row = rows.start; row < rows.end; row += step)
+  int depth = f->piece.channels;
+  for (int row = rows.start, step; row < rows.end; row += step) {
+    step = rows_at_once(s, f->piece, row, rows.end);
     for (int channel = 0; channel < depth; channel += f->slice) {
       wick_eu_command command = {{f->piece.layer, row, step, channel,
                                   WICK_MIN(f->slice, depth - channel), f->piece.is_filtered},
@@ -97,6 +112,7 @@ static void add_step(wick_eu_schedule *s, const form *f, wick_eu_rows rows) {
       find_parcels(s->layout->net, &command);
       WICK_PUSH(s->ctx, &s->commands, command);
     }
+  }
 }
 
 void wick_eu_list_commands(wick_eu_schedule *s, int64_t capacity) {
