@@ -44,7 +44,7 @@ static inline bool wick_has_method_table(const wick_bundle_plan *plan) {
 }
 
 /* self_test.c: runs `reference`, whose inputs and outputs are those of the bundled method.
- * Without `data`, on pseudo-random numbers. */
+ * Without data at `path`, on pseudo-random numbers. */
 wick_bundle_test wick_record_test(wick_context *ctx, const wick_contents *reference,
                                   const char *path, const wick_bundle_options *options);
 
