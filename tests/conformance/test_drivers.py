@@ -77,8 +77,8 @@ NEEDS = {
     "a third region": (": config->scratch.data,", ": NULL,", "24.08", 4, "whole data cache"),
     "invalidating": (r"wick_rt_invalidate_cache\(.*;", "", "24.11", 1, "FAIL"),
     "cleaning": (r"wick_rt_clean_cache\(scratch.*;", "", "no-hooks", 1, "FAIL"),
-    "reserving by kind": ("&& ethosu_reserve_driver_ex", "&& 0", "2.0-multi", 1, "FAIL"),
-    "ending a job": (r"if \(ethosu_soft_reset ", "if (0 ", "22.05", 1, "FAIL"),
+    "reserving by kind": (r"HAS\(ethosu_reserve_driver_ex\)", "0", "2.0-multi", 1, "FAIL"),
+    "ending a job": (r"HAS\(ethosu_soft_reset\)", "0", "22.05", 1, "FAIL"),
     "cancelling at load": ("job.owner = method", "job.owner = NULL", "25.05", 4, "wait for ever"),
 }
 
