@@ -42,7 +42,7 @@ static void run(wick_context *ctx, const wick_contents *contents, bool portable)
 static void describe_and_run(wick_context *ctx, wick_bytes input) {
   const wick_contents *contents =
       wick_read_contents(ctx, "input", with_right_checksum(ctx, input), NULL);
-  wick_describe_pte(ctx, contents, false);
+  wick_describe_pte(ctx, wick_read_all_contents(ctx, contents), false);
   wick_describe_pte_json(ctx, contents, false);
   wick_profile_result profile =
       wick_profile_program(ctx, "input", contents->bytes, &(wick_profile_options){0});
