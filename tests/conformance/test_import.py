@@ -401,11 +401,24 @@ def test_complex_numbers_are_never_taken_for_pairs_of_reals(tmp_path):
         assert message in refusal(saved(Case(function), (torch.randn(3, 2),), tmp_path))
 
 
+@pytest.mark.parametrize("start", (0.0, 1.0))
+def test_a_librarys_cache_draws_a_warning_unless_it_is_blank(start, tmp_path):
+    cache = torch.full((3, 4), start)
+    module = Case(lambda m, x: cache.index_copy_(0, torch.arange(1), x).sum(0))
+    printed = compile_model(saved(module, (torch.randn(1, 4),), tmp_path), "cpu", tmp_path).stderr
+    assert ("is written but is not a buffer" in printed) == bool(start)
+
+
+def test_an_attribute_that_is_overwritten_first_draws_no_warning(tmp_path):
+    model = saved(Case(lambda m, x: m.plain.copy_(x) * 2), (torch.randn(4),), tmp_path)
+    assert "warning" not in compile_model(model, "cpu", tmp_path).stderr
+
+
 def test_warnings_of_one_kind_are_one(tmp_path):
     class Caches(nn.Module):
         def __init__(self):
             super().__init__()
-            self.kept = [torch.zeros(2) for _ in range(6)]
+            self.kept = [torch.ones(2) for _ in range(6)]
 
         def forward(self, x):
             return sum(each.add_(x) for each in self.kept)

@@ -1,7 +1,10 @@
 /* The model's interface: its inputs, weights, state and outputs. */
 #include "compiler/import/torch/import.h"
 
+#include <string.h>
+
 #include "base/text.h"
+#include "base/warnings.h"
 #include "compiler/import/torch/importer.h"
 
 static bool is_written(const wick_pt2 *model, const wick_import_analysis *analysis, size_t input) {
@@ -166,6 +169,30 @@ static void keep_shared_state(wick_scope *scope) {
   }
 }
 
+/* A library's cache has no name by which its user could register it. While it is all zeros,
+ * exporting has written nothing to it. */
+static bool is_blank_cache(const wick_node *state) {
+  bool is_blank = strstr(state->attrs.name, "lifted_tensor_") != NULL;
+  for (int64_t i = 0; is_blank && i < wick_size(state); i++)
+    is_blank = wick_tensor_get(&state->attrs.tensor, i) == 0;
+  return is_blank;
+}
+
+static bool is_overwritten_first(const wick_node *state) {
+  const wick_node *first = state->users.count ? state->users.items[0] : NULL;
+  return first && WICK_IS(first, store) && first->in[1] != state;
+}
+
+static void warn_of_written_attributes(const wick_importer *importer) {
+  WICK_EACH(state, importer->written_attributes)
+    if (!is_blank_cache(*state) && !is_overwritten_first(*state))
+      wick_warn(importer->scratch,
+                (wick_concern){.origin = (*state)->origin, .subject = (*state)->attrs.name},
+                "'%s' is written but is not a buffer, so exporting may already have changed the "
+                "value that it starts from; register it with register_buffer()",
+                (*state)->attrs.name);
+}
+
 wick_graph *wick_import_pt2(wick_context *ctx, const wick_pt2 *model, wick_strings input_shapes,
                             const wick_map *state) {
   model = wick_without_dynamic_scales(ctx, model);
@@ -183,6 +210,7 @@ wick_graph *wick_import_pt2(wick_context *ctx, const wick_pt2 *model, wick_strin
   build_outputs(&scope);
   keep_shared_state(&scope);
   wick_output_counts(&scope);
+  warn_of_written_attributes(&importer);
   wick_context_destroy(scratch);
   return importer.graph;
 }

@@ -25,7 +25,8 @@ typedef struct wick_importer {
   wick_map symbols; /* the dynamic sizes, for wick_evaluate_formula() */
   wick_map padded;  /* by the formula of the axis's length */
   wick_graph *graph;
-  const wick_map *state; /* as in wick_import_pt2() */
+  const wick_map *state;         /* as in wick_import_pt2() */
+  wick_nodes written_attributes; /* states that are not buffers */
   WICK_LIST(wick_snapshot) snapshots;
   size_t steps_taken;
   bool narrowed_doubles;

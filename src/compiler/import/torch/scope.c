@@ -155,14 +155,12 @@ static wick_node *build_weight(wick_scope *scope, const wick_slot *slot) {
     WICK_REFUSE(scope, "the tensor '%s' has %s", input->name, input->layout->unsupported);
   wick_tensor tensor =
       wick_tensor_cast(scope->b->ctx, input->weight, narrowed(scope, input->weight.type.dtype));
-  if (slot->is_state && input->role == WICK_PT2_ATTRIBUTE)
-    wick_warn(
-        scope->b->ctx, (wick_concern){.origin = scope->b->origin, .subject = input->name},
-        "'%s' is written but is not a buffer, so exporting may already have changed the value "
-        "that it starts from; register it with register_buffer()",
-        input->name);
-  if (slot->is_state)
-    return wick_state(scope->b, input->name, tensor);
+  if (slot->is_state) {
+    wick_node *state = wick_state(scope->b, input->name, tensor);
+    if (input->role == WICK_PT2_ATTRIBUTE)
+      WICK_PUSH(scope->importer->scratch, &scope->importer->written_attributes, state);
+    return state;
+  }
   wick_node *constant = wick_constant(scope->b, tensor);
   constant->attrs.name = input->name;
   return constant;
