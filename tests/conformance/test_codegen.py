@@ -134,10 +134,14 @@ def test_operators(family, thorough, tmp_path):
                 checks.assert_none_on_cpu(suite.fallbacks(program, case))
 
 
-@pytest.mark.parametrize("name", [name for name in SIZES if name != "dinov2_small"])
-def test_network(name, thorough, tmp_path):
-    if not thorough and name not in ("unet", "conformer", "gru"):
-        pytest.skip("only with --thorough")
+def pytest_generate_tests(metafunc):
+    if metafunc.function is test_network:
+        every = [name for name in SIZES if name != "dinov2_small"]
+        is_thorough = metafunc.config.getoption("thorough")
+        metafunc.parametrize("name", every if is_thorough else ("unet", "conformer", "gru"))
+
+
+def test_network(name, tmp_path):
     target, *options = some_target(name)
     check_model(network_model(name), target, tmp_path, *options)
 
