@@ -6,6 +6,7 @@
 #include "formats/pte/writer.h"
 #include "simulator/program/contents.h"
 #include "support.h"
+#include "tools/profile/profile.h"
 #include "wick/program.h"
 
 /* Takes a camera's NHWC bytes and returns them, where PyTorch has normalized NCHW floats on the way
@@ -115,6 +116,21 @@ static void missing_operators_are_named_even_if_nameless(wick_context *ctx) {
   }
 }
 
+static int64_t cycles_along(wick_context *ctx, int64_t axis) {
+  wick_pte pte = {ctx};
+  wick_pte_id x = wick_pte_planned(&pte, (wick_type){WICK_F32, WICK_SHAPE(1, 8)}, 0);
+  wick_pte_id args[] = {x, wick_pte_ints(&pte, &axis, 1), x, x};
+  pte.metadata.arena_size = 32;
+  wick_pte_call_kernel(&pte, "aten::flip", "out", args, WICK_COUNT(args));
+  return wick_profile_program(ctx, "m.pte", wick_pte_write(&pte), &(wick_profile_options){0})
+      .cpu_cycles;
+}
+
+static void an_axis_far_out_of_range_is_timed_as_the_first(wick_context *ctx) {
+  assert_true(cycles_along(ctx, 0) > 0);
+  assert_int_equal(cycles_along(ctx, -((int64_t)1 << 40)), cycles_along(ctx, 0));
+}
+
 static void metadata_comes_back_without_folders(wick_context *ctx) {
   const wick_contents *contents = wick_read_contents(ctx, "file", camera_program(ctx), NULL);
   assert_string_equal(contents->metadata.spec.target, "ethos-u55-128");
@@ -167,6 +183,7 @@ int main(void) {
       TEST(wrong_inputs_are_named),
       TEST(a_narrowed_index_never_wraps),
       TEST(missing_operators_are_named_even_if_nameless),
+      TEST(an_axis_far_out_of_range_is_timed_as_the_first),
       TEST(metadata_comes_back_without_folders),
       TEST(every_truncation_and_changed_byte_fails_or_changes_nothing),
       TEST(each_allocation_may_fail),

@@ -179,7 +179,8 @@ static wick_cpu_work permute(call c) {
 /* A row is all that follows the axis in argument 1. */
 static wick_cpu_work along_axis(call c) {
   double axis = integer_at(c.args, 1, 0), row = 1;
-  for (int later = c.out.rank - 1; later > (axis < 0 ? axis + c.out.rank : axis); later--)
+  double from_front = axis < 0 ? axis + c.out.rank : axis;
+  for (int later = c.out.rank - 1; later > 0 && later > from_front; later--)
     row *= length(c.out, later);
   wick_cpu_work work = moves(c, elements(c.out), row > 1 ? row : length(c.out, -1), row > 1);
   work.counts[WICK_EXTRAS] = length(c.out, axis);
