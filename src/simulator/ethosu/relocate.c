@@ -42,8 +42,10 @@ static spans list_reads(wick_context *ctx, wick_bytes commands, wick_bytes const
 }
 
 static int lowest_first(const void *a, const void *b) {
-  uint32_t x = ((const wick_npu_span *)a)->offset, y = ((const wick_npu_span *)b)->offset;
-  return (x > y) - (x < y);
+  const wick_npu_span *x = a, *y = b;
+  if (x->offset != y->offset)
+    return x->offset < y->offset ? -1 : 1;
+  return (x->size > y->size) - (x->size < y->size);
 }
 
 wick_constant_pieces wick_find_constant_pieces(wick_context *ctx, wick_bytes commands,

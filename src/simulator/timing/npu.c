@@ -319,9 +319,11 @@ static void time_block(kernel *k, int64_t block) {
   double own = 0, reading = 0, writing = 0, read_latency = 0, write_latency = 0;
   for (const wick_npu_operation *link = op; link != k->last->next; link = link->next) {
     own += wick_output_cycles(m->model, link, shape);
-    if (link != op)
-      reading += read_operand(k, link, &link->ifm, block, WICK_CHANNEL_STREAM, &read_latency) +
-                 read_operand(k, link, &link->ifm2, block, WICK_CHANNEL_STREAM, &read_latency);
+    if (link != op) {
+      double first = read_operand(k, link, &link->ifm, block, WICK_CHANNEL_STREAM, &read_latency);
+      reading +=
+          first + read_operand(k, link, &link->ifm2, block, WICK_CHANNEL_STREAM, &read_latency);
+    }
     writing +=
         access(k, &link->ofm, wick_npu_block_output(link, block), WICK_WRITE, 0, &write_latency);
   }

@@ -102,8 +102,10 @@ typedef struct stored {
 } stored;
 
 static int newest_first(const void *a, const void *b) {
-  int64_t x = ((const stored *)a)->status.modified, y = ((const stored *)b)->status.modified;
-  return (x < y) - (x > y);
+  const stored *x = a, *y = b;
+  if (x->status.modified != y->status.modified)
+    return x->status.modified > y->status.modified ? -1 : 1;
+  return strcmp(x->path, y->path);
 }
 
 static void trim_shard(wick_context *ctx, const char *shard) {

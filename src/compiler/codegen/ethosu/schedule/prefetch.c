@@ -127,14 +127,18 @@ static void list_needs(fetcher *f) {
 
 /* ---- Room ---- */
 
-static int by_first(const void *a, const void *b) {
-  const claim *x = a, *y = b;
-  return x->first != y->first ? x->first - y->first : (x->start > y->start) - (x->start < y->start);
-}
-
 static int by_start(const void *a, const void *b) {
   const claim *x = a, *y = b;
-  return (x->start > y->start) - (x->start < y->start);
+  if (x->start != y->start)
+    return x->start < y->start ? -1 : 1;
+  if (x->end != y->end)
+    return x->end < y->end ? -1 : 1;
+  return x->first != y->first ? x->first - y->first : x->last - y->last;
+}
+
+static int by_first(const void *a, const void *b) {
+  const claim *x = a, *y = b;
+  return x->first != y->first ? x->first - y->first : by_start(a, b);
 }
 
 static void list_buffers(fetcher *f) {
