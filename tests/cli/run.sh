@@ -46,3 +46,14 @@ wick run "$TMP/m.pte" --input "$TMP/data" -o "$TMP/data/expected.npz"
 mkdir -p "$TMP/bundle/wick"
 cp $digits/test.npz "$TMP/bundle/wick/NOTICE"
 refused bundle "$TMP/m.pte" --self-test --input "$TMP/bundle/wick/NOTICE" -o "$TMP/bundle"
+
+# A name in a program does not get to command the terminal, or to reorder its line.
+cat >"$TMP/names.wir" <<'END'
+graph {
+  %x = input name="a\1b\c2\9b\e2\80\ae" : f32<3>
+  %y = clamp %x high=6
+  output %y name="y"
+}
+END
+wick compile "$TMP/names.wir" --target cpu -o "$TMP/names.pte"
+wick inspect "$TMP/names.pte" | grep -F 'a\x1b\xc2\x9b\xe2\x80\xae'

@@ -25,18 +25,9 @@ static const char *listing(wick_context *ctx, const wick_used_delegate *delegate
   return wick_text_string(&text);
 }
 
-/* A name in a file must not reach a terminal as a command. */
-static const char *printable(wick_context *ctx, const char *name) {
-  char *copy = (char *)wick_format(ctx, "%s", name);
-  for (char *c = copy; *c; c++)
-    if ((unsigned char)*c < ' ' || *c == '\x7f')
-      *c = '?';
-  return copy;
-}
-
 static void print_field(wick_text *text, const char *label, const char *value) {
   if (value)
-    wick_print(text, "  %-15s%s\n", label, printable(text->ctx, value));
+    wick_print(text, "  %-15s%s\n", label, wick_printable(text->ctx, value));
 }
 
 static void print_reals(wick_text *text, const char *label, const double *items, int count) {
@@ -49,7 +40,8 @@ static void print_ports(wick_text *text, const char *heading, wick_port_forms po
   if (ports.count)
     wick_print(text, "\n%s\n", heading);
   WICK_EACH(port, ports) {
-    wick_print(text, "  %-14s %s", printable(ctx, port->name), wick_type_text(ctx, port->type));
+    wick_print(text, "  %-14s %s", wick_printable(ctx, port->name),
+               wick_type_text(ctx, port->type));
     if (port->scale != 0)
       wick_print(text, ", scale %.9g, zero point %d", port->scale, (int)port->zero_point);
     print_reals(text, ", before mean ", port->mean, port->channel_count);
@@ -140,11 +132,11 @@ static void print_calls(wick_text *text, const wick_contents *contents, bool com
   WICK_EACH(op, operators)
     if (op->calls)
       wick_print(text, "  %5zu  %s%s\n", op->calls,
-                 printable(ctx, wick_operator_text(ctx, op->name, op->overload)),
+                 wick_printable(ctx, wick_operator_text(ctx, op->name, op->overload)),
                  op->kernel ? "" : "  (Wick has no such kernel)");
   for (size_t i = 0; i < contents->delegates.count; i++) {
     const wick_used_delegate *delegate = &contents->delegates.items[i];
-    wick_print(text, "\nDelegate %zu: %s, %zu bytes\n", i, printable(ctx, delegate->backend),
+    wick_print(text, "\nDelegate %zu: %s, %zu bytes\n", i, wick_printable(ctx, delegate->backend),
                delegate->blob.size);
     wick_vela_blob blob;
     if (read_vela(delegate, &blob))
@@ -168,7 +160,7 @@ const char *wick_describe_pte(wick_context *ctx, wick_all_contents methods, bool
   WICK_EACH(each, methods) {
     const wick_contents *contents = *each;
     if (has_several)
-      wick_print(&text, "\n== Method %s ==\n", printable(ctx, contents->method));
+      wick_print(&text, "\n== Method %s ==\n", wick_printable(ctx, contents->method));
     print_ports(&text, "Inputs", contents->metadata.inputs);
     print_ports(&text, "Outputs", contents->metadata.outputs);
     print_ports(&text, "State", has_several ? (wick_port_forms){0} : contents->metadata.state);
