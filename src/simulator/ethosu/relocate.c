@@ -4,16 +4,12 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "ethosu/loader.h"
+#include "simulator/ethosu/decode.h"
 #include "simulator/ethosu/emulator.h"
 
 enum { ALIGNMENT = 16 };
 
 typedef WICK_LIST(wick_npu_span) spans;
-
-static void *allocate(void *ctx, size_t size) {
-  return wick_alloc(ctx, size, 1);
-}
 
 static void add_span(wick_context *ctx, spans *list, wick_npu_span span) {
   if (span.region == WICK_NPU_CONSTANTS && span.size)
@@ -22,15 +18,11 @@ static void add_span(wick_context *ctx, spans *list, wick_npu_span span) {
 
 /* In the order of the operations. */
 static spans list_reads(wick_context *ctx, wick_bytes commands, wick_bytes constants) {
-  wick_npu_binary binary = {commands.data,  commands.size,      constants.data,
-                            constants.size, WICK_NPU_MAX_BYTES, WICK_NPU_MAX_BYTES};
-  wick_npu_loader loader = {&binary, &(wick_npu_platform){allocate, NULL, ctx},
-                            .fault = &(wick_npu_fault){0}};
+  wick_npu_program program;
   spans reads = {0};
-  if (wick_npu_open_stream(commands.data, commands.size, &loader.program.stream) ||
-      !wick_npu_decode(&loader))
+  if (wick_decode_ethosu(ctx, commands, constants, &program))
     return reads;
-  for (const wick_npu_operation *op = loader.program.first; op; op = op->next) {
+  for (const wick_npu_operation *op = program.first; op; op = op->next) {
     add_span(ctx, &reads, op->ifm.extent);
     add_span(ctx, &reads, op->ifm2.extent);
     for (int i = 0; i < op->weights.count; i++)

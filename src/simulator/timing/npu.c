@@ -7,8 +7,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "ethosu/loader.h"
+#include "simulator/ethosu/decode.h"
 #include "simulator/timing/bus.h"
 #include "simulator/timing/units.h"
 
@@ -442,30 +442,22 @@ static bool is_too_long(const wick_npu_program *program) {
   return runs > 1e9;
 }
 
-static void *allocate(void *ctx, size_t size) {
-  return wick_alloc(ctx, size, 1);
-}
-
 const char *wick_time_npu(wick_context *ctx, const wick_npu_binary *binary,
                           const wick_npu_system *system, wick_npu_timing *timing) {
-  wick_npu_binary unbounded = *binary;
-  unbounded.scratch_size = unbounded.fast_scratch_size = WICK_NPU_MAX_BYTES;
-  wick_npu_fault fault;
-  wick_npu_loader loader = {&unbounded, &(wick_npu_platform){allocate, NULL, ctx}, .fault = &fault};
+  wick_npu_program program;
   const char *problem =
-      wick_npu_open_stream(binary->commands, binary->commands_size, &loader.program.stream);
+      wick_decode_ethosu(ctx, (wick_bytes){binary->commands, binary->commands_size},
+                         (wick_bytes){binary->constants, binary->constants_size}, &program);
   if (problem)
-    return wick_format(ctx, "the command data %s", problem);
-  if (!wick_npu_decode(&loader))
-    return wick_format(ctx, "%s %s", fault.subject, fault.problem);
-  if (is_too_long(&loader.program))
+    return problem;
+  if (is_too_long(&program))
     return "it would take an NPU billions of cycles";
 
-  *timing = (wick_npu_timing){loader.program.stream.model};
+  *timing = (wick_npu_timing){program.stream.model};
   machine m = {ctx, binary, timing->model, system, .timing = timing};
   for (int memory = 0; memory < WICK_MEMORIES; memory++)
     m.buses[memory] = wick_bus_of(m.model, system, (wick_memory)memory);
-  time_program(&m, &loader.program);
+  time_program(&m, &program);
   for (int memory = 0; memory < WICK_MEMORIES; memory++)
     for (int direction = 0; direction < WICK_DIRECTIONS; direction++)
       timing->beats[memory][direction] = llround(m.beats[memory][direction]);
