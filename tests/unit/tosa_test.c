@@ -55,10 +55,8 @@ static wick_tosa_graph *residual_block(wick_context *ctx) {
   return g;
 }
 
-static wick_tosa_executor *check_block(wick_context *ctx, const wick_tosa_graph *g,
-                                       const char *watched) {
-  wick_tosa_executor *e =
-      wick_tosa_prepare(ctx, g, &(wick_tosa_options){NULL, &watched, watched != NULL});
+static wick_tosa_executor *check_block(wick_context *ctx, const wick_tosa_graph *g) {
+  wick_tosa_executor *e = wick_tosa_prepare(ctx, g, NULL);
   int8_t data[] = {-5, 0, 7, 100}, expected[] = {-5, 1, 18, 127};
   wick_tosa_run(e, (const void *[]){data}, (void *[]){data});
   assert_memory_equal(data, expected, sizeof expected);
@@ -73,21 +71,16 @@ static size_t kernel_calls(const wick_tosa_executor *e) {
 }
 
 static void chains_are_fused(wick_context *ctx) {
-  assert_int_equal(kernel_calls(check_block(ctx, residual_block(ctx), NULL)), 2);
+  assert_int_equal(kernel_calls(check_block(ctx, residual_block(ctx))), 2);
 }
 
-static void a_tensor_inside_a_chain_can_be_watched(wick_context *ctx) {
-  wick_tosa_executor *e = check_block(ctx, residual_block(ctx), "branch/conv2d");
-  int32_t expected[] = {-14, 1, 22, 301};
-  assert_memory_equal(wick_tosa_value(e, "branch/conv2d").data, expected, sizeof expected);
-}
-
-static void an_unwatched_tensor_is_not_shown(wick_context *ctx) {
-  wick_tosa_value(check_block(ctx, residual_block(ctx), NULL), "branch/clamp");
-}
-
-static void an_unknown_tensor_cannot_be_watched(wick_context *ctx) {
-  check_block(ctx, residual_block(ctx), "nothing");
+static void a_tensor_inside_a_chain_can_be_an_output(wick_context *ctx) {
+  wick_tosa_graph *g = residual_block(ctx);
+  wick_tosa_output(g, wick_tosa_find(g, "branch/conv2d"));
+  int8_t data[] = {-5, 0, 7, 100};
+  int32_t sums[4], expected[] = {-14, 1, 22, 301};
+  wick_tosa_run(wick_tosa_prepare(ctx, g, NULL), (const void *[]){data}, (void *[]){data, sums});
+  assert_memory_equal(sums, expected, sizeof expected);
 }
 
 static void a_long_chain_takes_two_buffers(wick_context *ctx) {
@@ -151,7 +144,7 @@ static void operators_may_come_in_any_order(wick_context *ctx) {
     ops[i] = ops[k];
     ops[k] = swapped;
   }
-  check_block(ctx, wick_tosa_read(ctx, wick_tosa_write(ctx, g)), NULL);
+  check_block(ctx, wick_tosa_read(ctx, wick_tosa_write(ctx, g)));
 }
 
 static void a_cycle_is_refused(wick_context *ctx) {
@@ -354,9 +347,7 @@ static void a_quantized_addition_overflows(wick_context *ctx) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(chains_are_fused),
-      TEST(a_tensor_inside_a_chain_can_be_watched),
-      TEST_FAILS(an_unwatched_tensor_is_not_shown, "'branch/clamp' is not among those watched"),
-      TEST_FAILS(an_unknown_tensor_cannot_be_watched, "has no tensor 'nothing'"),
+      TEST(a_tensor_inside_a_chain_can_be_an_output),
       TEST(a_long_chain_takes_two_buffers),
       TEST(names_are_unique_and_pruning_renumbers),
       TEST(the_builder_aligns_and_leaves_out_null_fields),

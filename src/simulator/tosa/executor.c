@@ -21,27 +21,18 @@ const wick_tosa_operator *wick_tosa_sole_reader(const wick_tosa_executor *e,
                                                 const wick_tosa_tensor *tensor,
                                                 wick_tosa_opcode opcode) {
   const wick_tosa_usage *usage = &e->usage[tensor->index];
-  bool sole = usage->readers == 1 && !usage->kept && usage->last_reader->opcode == opcode;
+  bool sole = usage->readers == 1 && !usage->is_output && usage->last_reader->opcode == opcode;
   return sole ? usage->last_reader : NULL;
 }
 
-static const wick_tosa_tensor *named_tensor(const wick_tosa_executor *e, const char *name) {
-  const wick_tosa_tensor *tensor = wick_tosa_find(e->graph, name);
-  if (!tensor)
-    wick_fail(e->ctx, WICK_BAD_OPTION, "the TOSA graph has no tensor '%s'", name);
-  return tensor;
-}
-
-static void find_usage(wick_tosa_executor *e, const wick_tosa_options *options) {
+static void find_usage(wick_tosa_executor *e) {
   WICK_EACH(op, e->graph->operators)
     WICK_EACH(input, (*op)->inputs) {
       e->usage[(*input)->index].readers++;
       e->usage[(*input)->index].last_reader = *op;
     }
   WICK_EACH(output, e->graph->outputs)
-    e->usage[(*output)->index].kept = true;
-  for (size_t i = 0; i < options->watched_count; i++)
-    e->usage[named_tensor(e, options->watched[i])->index].kept = true;
+    e->usage[(*output)->index].is_output = true;
 }
 
 static wick_tosa_kernel *kernel_for(wick_tosa_opcode opcode) {
@@ -103,7 +94,7 @@ static void prepare_steps(wick_tosa_executor *e) {
 /* Memory that tensors take in turn. */
 typedef struct buffer {
   size_t size;
-  size_t claims; /* reads still to come of what it holds; a kept tensor has one that never does */
+  size_t claims; /* reads still to come of what it holds; an output has one that never does */
   void *data;
 } buffer;
 
@@ -117,7 +108,7 @@ typedef struct planner {
 static void move_in(planner *p, const wick_tosa_tensor *tensor, buffer *home) {
   p->homes[tensor->index] = home;
   if (home)
-    home->claims += p->reads[tensor->index] + p->e->usage[tensor->index].kept;
+    home->claims += p->reads[tensor->index] + p->e->usage[tensor->index].is_output;
 }
 
 /* Takes the smallest vacant buffer that is large enough, or else grows the largest. */
@@ -177,16 +168,15 @@ static void plan_memory(wick_tosa_executor *e) {
 wick_tosa_executor *wick_tosa_prepare(wick_context *ctx, const wick_tosa_graph *graph,
                                       const wick_tosa_options *options) {
   wick_tosa_verify(ctx, graph);
-  wick_tosa_options chosen = options ? *options : (wick_tosa_options){0};
+  wick_pool *pool = options && options->pool ? options->pool : wick_pool_create(ctx, 1);
   wick_tosa_executor *e = WICK_NEW(ctx, wick_tosa_executor, 1);
-  *e = (wick_tosa_executor){ctx, graph, chosen.pool ? chosen.pool : wick_pool_create(ctx, 1),
-                            wick_best_simd()};
+  *e = (wick_tosa_executor){ctx, graph, pool, wick_best_simd()};
   e->steps = WICK_NEW(ctx, wick_tosa_step, graph->operators.count);
   e->usage = WICK_NEW(ctx, wick_tosa_usage, graph->tensors.count);
   e->values = WICK_NEW(ctx, wick_tensor, graph->tensors.count);
   WICK_EACH(tensor, graph->tensors)
     e->values[(*tensor)->index] = wick_tosa_view(*tensor);
-  find_usage(e, &chosen);
+  find_usage(e);
   prepare_steps(e);
   plan_memory(e);
   return e;
@@ -215,11 +205,4 @@ void wick_tosa_run(wick_tosa_executor *executor, const void *const *inputs, void
 
 void wick_tosa_forbid_wrapping(wick_tosa_executor *executor, bool forbids) {
   executor->forbids_wrapping = forbids;
-}
-
-wick_tensor wick_tosa_value(const wick_tosa_executor *executor, const char *name) {
-  size_t index = named_tensor(executor, name)->index;
-  if (!executor->usage[index].kept)
-    wick_fail(executor->ctx, WICK_BAD_OPTION, "TOSA tensor '%s' is not among those watched", name);
-  return executor->values[index];
 }

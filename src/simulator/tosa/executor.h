@@ -8,9 +8,7 @@
 typedef struct wick_tosa_executor wick_tosa_executor;
 
 typedef struct wick_tosa_options {
-  wick_pool *pool;            /* NULL for the calling thread alone */
-  const char *const *watched; /* names of tensors to keep for wick_tosa_value() */
-  size_t watched_count;
+  wick_pool *pool; /* NULL for the calling thread alone */
 } wick_tosa_options;
 
 /* Verifies the graph, fuses operators, packs weights and plans memory. The executor belongs to
@@ -26,8 +24,5 @@ void wick_tosa_run(wick_tosa_executor *executor, const void *const *inputs, void
 /* Makes later runs take an int32 MUL or a CAST that overflows as undefined, where TOSA keeps the
  * low bits and an NPU may saturate. */
 void wick_tosa_forbid_wrapping(wick_tosa_executor *executor, bool forbids);
-
-/* A watched tensor or an output, as the latest run left it. */
-wick_tensor wick_tosa_value(const wick_tosa_executor *executor, const char *name);
 
 #endif

@@ -25,7 +25,7 @@ struct wick_tosa_step {
 typedef struct wick_tosa_usage {
   size_t readers;
   const wick_tosa_operator *last_reader;
-  bool kept; /* it is watched, or an output */
+  bool is_output;
 } wick_tosa_usage;
 
 struct wick_tosa_executor {
