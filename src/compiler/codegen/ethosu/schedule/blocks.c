@@ -4,6 +4,7 @@
 
 #include "compiler/codegen/ethosu/stream/shram.h"
 #include "compiler/policy/policy.h"
+#include "ethosu/loader.h"
 #include "simulator/timing/units.h"
 
 wick_eu_machine *wick_eu_open_machine(wick_context *ctx, const wick_npu_model *model,
@@ -28,10 +29,6 @@ wick_eu_machine *wick_eu_open_machine(wick_context *ctx, const wick_npu_model *m
 
 /* ---- Traffic ---- */
 
-static int parts(int total, int size) {
-  return (total + size - 1) / size;
-}
-
 /* On average, for runs that start at any multiple of the lowest bit of `grain`. */
 static void add_runs(wick_traffic *sum, const wick_bus *bus, int count, int size, int grain) {
   int alignment = grain & -grain, beat = bus->beat_bytes, burst = bus->burst_bytes;
@@ -45,7 +42,7 @@ static wick_traffic row_traffic(const wick_bus *bus, const wick_npu_map *map, in
   wick_traffic sum = {0};
   int size = wick_eu_size_of(map->type), pixel = map->depth * size, rest = map->depth % chunk;
   if (map->bricked)
-    add_runs(&sum, bus, parts(map->depth, WICK_BRICK), width * map->pixel,
+    add_runs(&sum, bus, wick_npu_parts(map->depth, WICK_BRICK), width * map->pixel,
              (width | step | map->width) * map->pixel);
   else if (map->depth <= chunk && (pixel == map->pixel || width == 1))
     add_runs(&sum, bus, 1, width * pixel, (width | step) * pixel | map->row);
@@ -146,7 +143,7 @@ static void add_input(position *p, const estimator *e, const wick_npu_map *map, 
   int columns = ((width - 1) * w->stride_x + wick_eu_reach(w->width, w->dilation_x)) / factor;
   bool is_read_again = wick_npu_mixes_channels(op) || map->depth < op->shape.depth;
   double count = WICK_MIN(WICK_MAX(rows, 1), map->height) *
-                 (is_read_again ? parts(op->shape.depth, op->block.depth) : 1);
+                 (is_read_again ? wick_npu_parts(op->shape.depth, op->block.depth) : 1);
   wick_memory memory = memory_of(e, map->extent.region);
   const wick_bus *bus = &e->m->buses[memory];
   wick_traffic traffic =
@@ -177,10 +174,10 @@ static double position_cycles(const estimator *e, int height, int width, double 
       buses = fmax(buses, wick_bus_cycles(&e->m->buses[i], p.traffic[i][WICK_READ],
                                           p.traffic[i][WICK_WRITE]));
   }
-  int places = parts(height, e->place_height) * parts(width, e->place_width);
+  int places = wick_npu_parts(height, e->place_height) * wick_npu_parts(width, e->place_width);
   double multiplying = fmax(fmax(e->least_cycles, e->place_cycles * places), e->weight_cycles);
   double output = fmax(e->pixel_cycles * height * width, e->scale_cycles);
-  double blocks = parts(op->shape.depth, op->block.depth);
+  double blocks = wick_npu_parts(op->shape.depth, op->block.depth);
   double jobs = blocks * wick_npu_jobs_per_block(op);
   /* A job's input is asked for only once the job before the last has freed its buffer. */
   double round_trips =
@@ -241,7 +238,7 @@ static void consider(ranking *r, const estimator *e) {
 static int even_sizes(int length, int unit, int most, int *sizes) {
   int count = 0;
   for (int size = unit; size <= most; size += unit)
-    if (parts(parts(length, parts(length, size)), unit) * unit == size)
+    if (wick_npu_parts(wick_npu_parts(length, wick_npu_parts(length, size)), unit) * unit == size)
       sizes[count++] = size;
   return count;
 }

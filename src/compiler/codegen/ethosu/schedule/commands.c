@@ -41,7 +41,7 @@ static form form_of(const wick_eu_schedule *s, const wick_eu_stage *stage, int i
   if (!layer->filter || (stage->trails && !group->lead))
     return f;
   f.piece = wick_eu_stripe_of(m, layer, rows, places, stage->fetches, &(double){0});
-  if (wick_eu_is_elementwise(layer) && !f.piece.is_filtered)
+  if (!wick_eu_has_weights(f.piece))
     return f;
 
   int64_t room = (int64_t)(s->tactic.optimism * (double)(capacity - wick_eu_stage_bytes(stage)));
@@ -68,7 +68,7 @@ static void find_parcels(wick_eu_network *net, wick_eu_command *command) {
   for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++)
     command->parcels[i] = layer->views[i].buffer ? layer->views[i].buffer->parcel : NULL;
   command->parcels[WICK_EU_TABLE] = layer->table;
-  if (!layer->filter || (wick_eu_is_elementwise(layer) && !command->piece.is_filtered))
+  if (!wick_eu_has_weights(command->piece))
     return;
   wick_eu_parcel scales = {.channel_scales = layer->channel_scales,
                            .first_channel = command->piece.first_channel,

@@ -14,12 +14,8 @@ void wick_eu_places_of(const wick_eu_place *by_buffer, const wick_eu_layer *laye
         layer->views[i].buffer ? by_buffer[layer->views[i].buffer->index] : (wick_eu_place){0};
 }
 
-static bool has_weights(wick_eu_piece piece) {
-  return piece.is_filtered || (piece.layer->filter && !wick_eu_is_elementwise(piece.layer));
-}
-
 int64_t wick_eu_constant_bytes(const wick_npu_model *model, wick_eu_piece piece) {
-  int64_t bytes = has_weights(piece)
+  int64_t bytes = wick_eu_has_weights(piece)
                       ? wick_eu_estimate_parcel(model, piece.layer->filter, true, piece.channels)
                       : 0;
   for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++) {
@@ -39,7 +35,7 @@ const wick_eu_block *wick_eu_price(wick_eu_machine *m, wick_eu_piece piece,
   for (int i = WICK_EU_IFM; i <= WICK_EU_IFM2; i++)
     if (piece.layer->views[i].buffer && piece.layer->views[i].buffer->parcel)
       inputs[i]->extent.region = region;
-  if (has_weights(piece)) {
+  if (wick_eu_has_weights(piece)) {
     int64_t weights = wick_eu_estimate_parcel(m->model, piece.layer->filter, false, piece.channels);
     int64_t scales = wick_eu_estimate_parcel(m->model, NULL, true, piece.channels);
     op.weights = (wick_npu_streams){1, {{region, 0, (uint32_t)weights}}};

@@ -8,9 +8,10 @@
 #include <string.h>
 
 #include "compiler/codegen/ethosu/schedule/schedule.h"
+#include "compiler/codegen/ethosu/stream/shram.h"
 #include "compiler/policy/policy.h"
 
-enum { TABLE_SLOT = 256, TABLE_SLOTS = WICK_NPU_TABLES_SIZE / TABLE_SLOT, NEVER = -1 };
+enum { TABLE_SLOTS = WICK_NPU_TABLES_SIZE / WICK_EU_TABLE_SLOT, NEVER = -1 };
 
 /* A command's need of one of its parcels. */
 typedef struct need {
@@ -30,6 +31,7 @@ typedef struct claim {
   int64_t start, end;
   int first, last;
 } claim;
+typedef WICK_LIST(claim) claim_list;
 
 typedef struct fetcher {
   wick_context *ctx;
@@ -39,8 +41,9 @@ typedef struct fetcher {
   WICK_LIST(need) needs;
   WICK_LIST(load) loads;
   size_t next_need, next_load;
-  WICK_LIST(claim)
-  buffers, claims, obstacles; /* the first by their start; the second are current */
+  claim_list buffers;   /* by their first command */
+  claim_list claims;    /* those that are current */
+  claim_list obstacles; /* find_room()'s */
   size_t next_buffer;
   const wick_eu_block **blocks; /* two for each command, found as they are needed */
 
@@ -89,7 +92,7 @@ typedef struct slot {
 static bool seat_table(fetcher *f, slot *slots, int index) {
   wick_eu_command *command = &f->s->commands.items[index];
   const wick_eu_parcel *table = command->parcels[WICK_EU_TABLE];
-  int count = (int)table->size / TABLE_SLOT, first = 0, after = NEVER;
+  int count = (int)table->size / WICK_EU_TABLE_SLOT, first = 0, after = NEVER;
   for (int i = count; i < TABLE_SLOTS && slots[first].table != table; i += count)
     first = slots[i].table == table || slots[i].used < slots[first].used ? i : first;
   bool is_there = true;
@@ -98,10 +101,11 @@ static bool seat_table(fetcher *f, slot *slots, int index) {
     after = WICK_MAX(after, each->used - 1);
     *each = (slot){table, index + 1};
   }
-  command->table_offset = (uint32_t)first * TABLE_SLOT;
+  command->table_offset = (uint32_t)first * WICK_EU_TABLE_SLOT;
   if (!is_there)
-    WICK_PUSH(f->ctx, &f->loads,
-              (load){index, f->m->model->shram_kib == 16 ? index - 1 : after, f->needs.count});
+    WICK_PUSH(
+        f->ctx, &f->loads,
+        (load){index, wick_eu_blocks_take_tables(f->m->model) ? index - 1 : after, f->needs.count});
   return !is_there;
 }
 
@@ -110,7 +114,7 @@ static void list_needs(fetcher *f) {
   size_t *latest = WICK_NEW(f->ctx, size_t, f->s->layout->net->parcels.count); /* plus 1 */
   WICK_EACH(command, f->s->commands) {
     int index = (int)(command - f->s->commands.items);
-    if (!command->parcels[WICK_EU_TABLE] && f->m->model->shram_kib == 16)
+    if (!command->parcels[WICK_EU_TABLE] && wick_eu_blocks_take_tables(f->m->model))
       memset(slots, 0, sizeof slots);
     for (int kind = 0; kind < WICK_EU_CONSTANTS; kind++) {
       const wick_eu_parcel *parcel = command->parcels[kind];
@@ -314,12 +318,16 @@ static void settle_now(fetcher *f, need *n, int command) {
   n->is_settled = true;
 }
 
+/* Whether the parcel, if it were sent for now, would arrive only after the command has ended. */
+static bool outlasts(const fetcher *f, const need *n, int command) {
+  return arrival_time(f, parcel_of(f, n)->size, command - 2, false) >
+         end_of(f, command - 1) + cycles_of(f, command, true);
+}
+
 /* Whether a table that is soon due would have to wait behind the parcel. */
 static bool delays_table(const fetcher *f, const need *n, int command) {
   const load *l = next_load(f);
-  return l && l->command <= command + 1 && n->command > l->command &&
-         arrival_time(f, parcel_of(f, n)->size, command - 2, false) >
-             end_of(f, command - 1) + cycles_of(f, command, true);
+  return l && l->command <= command + 1 && n->command > l->command && outlasts(f, n, command);
 }
 
 /* Returns false if the next need has to wait for a later command. */
@@ -373,9 +381,7 @@ static bool has_unsettled_need(const fetcher *f, int command) {
 static void load_table_early(fetcher *f, int command) {
   const load *l = next_load(f);
   need *n = l ? &f->needs.items[l->need] : NULL;
-  if (!n || n->next || l->after >= command - 1 || !is_free(f, command) ||
-      arrival_time(f, parcel_of(f, n)->size, command - 2, false) >
-          end_of(f, command - 1) + cycles_of(f, command, true))
+  if (!n || n->next || l->after >= command - 1 || !is_free(f, command) || outlasts(f, n, command))
     return;
   n->is_settled = true;
   load_table(f, command);

@@ -58,6 +58,9 @@ bool wick_eu_same_layout(const wick_eu_layout *a, const wick_eu_layout *b);
 int64_t wick_eu_sram_bytes(const wick_eu_layout *layout, const wick_eu_buffer *buffer,
                            wick_eu_place place);
 
+/* Those of a layer's views, but for constants. */
+void wick_eu_places_of(const wick_eu_place *by_buffer, const wick_eu_layer *layer,
+                       wick_eu_place places[WICK_EU_VIEWS]);
 /* What a piece takes in those places. Its constants are in SRAM if they are `fetched`. */
 const wick_eu_block *wick_eu_price(wick_eu_machine *m, wick_eu_piece piece,
                                    const wick_eu_place places[WICK_EU_VIEWS], bool fetched,
@@ -156,9 +159,5 @@ void wick_eu_allocate(wick_eu_schedule *s, int64_t capacity);
 void wick_eu_list_commands(wick_eu_schedule *s, int64_t capacity);
 /* May be done again, once the sizes of weights are known. */
 void wick_eu_prefetch(wick_eu_schedule *s, int64_t capacity);
-
-/* Those of a command's views, but for constants. */
-void wick_eu_places_of(const wick_eu_place *by_buffer, const wick_eu_layer *layer,
-                       wick_eu_place places[WICK_EU_VIEWS]);
 
 #endif

@@ -12,13 +12,19 @@ wick_eu_array wick_eu_new_array(wick_eu_network *net, wick_dtype type, wick_shap
   return wick_eu_dense(wick_eu_new_buffer(net, size), type, shape);
 }
 
+wick_eu_array wick_eu_constant_array(wick_eu_network *net, wick_tensor values) {
+  wick_eu_buffer *buffer =
+      wick_eu_constant(net, values.data, (int64_t)wick_type_bytes(values.type));
+  return wick_eu_dense(buffer, values.type.dtype, values.type.shape);
+}
+
 wick_eu_array wick_eu_number(wick_eu_network *net, wick_dtype type, int rank, int64_t value) {
   wick_shape ones = {rank};
   for (int axis = 0; axis < rank; axis++)
     ones.dims[axis] = 1;
   void *data = wick_alloc(net->ctx, 1, wick_dtype_size(type));
   wick_store_int(data, type, 0, value);
-  return wick_eu_dense(wick_eu_constant(net, data, wick_eu_size_of(type)), type, ones);
+  return wick_eu_constant_array(net, (wick_tensor){{type, ones}, data});
 }
 
 wick_eu_array wick_eu_stepped(wick_eu_array x, int axis, int64_t first, int64_t count,

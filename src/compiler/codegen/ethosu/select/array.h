@@ -15,6 +15,8 @@ typedef struct wick_eu_array {
 
 wick_eu_array wick_eu_dense(wick_eu_buffer *buffer, wick_dtype type, wick_shape shape);
 wick_eu_array wick_eu_new_array(wick_eu_network *net, wick_dtype type, wick_shape shape);
+/* It borrows the data. */
+wick_eu_array wick_eu_constant_array(wick_eu_network *net, wick_tensor values);
 /* A constant of one element, with that many axes. */
 wick_eu_array wick_eu_number(wick_eu_network *net, wick_dtype type, int rank, int64_t value);
 

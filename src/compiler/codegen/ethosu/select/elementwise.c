@@ -60,10 +60,7 @@ static wick_eu_array term_of(wick_eu_selector *s, const wick_tosa_tensor *x,
                              wick_eu_widening term) {
   if (term.source != x || x->dtype != WICK_TOSA_INT32)
     return wick_eu_source_of(s, term, x->shape);
-  wick_tensor narrow = wick_tensor_cast(s->ctx, wick_tosa_view(x), term.type);
-  wick_eu_buffer *buffer =
-      wick_eu_constant(s->net, narrow.data, (int64_t)wick_type_bytes(narrow.type));
-  return wick_eu_dense(buffer, term.type, x->shape);
+  return wick_eu_constant_array(s->net, wick_tensor_cast(s->ctx, wick_tosa_view(x), term.type));
 }
 
 static bool is_whole(wick_npu_scale scale, uint32_t most) {

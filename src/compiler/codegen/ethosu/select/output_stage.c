@@ -2,7 +2,7 @@
  * This finds the operators that those steps can stand for. */
 #include "compiler/codegen/ethosu/select/selector.h"
 
-enum { NARROW_ENTRIES = 256, PIECES = 512, FRACTION_BITS = 7 };
+enum { NARROW_ENTRIES = 256, FRACTION_BITS = 7 };
 
 /* ---- Scales ---- */
 
@@ -67,17 +67,17 @@ const wick_tosa_operator *wick_eu_next_rescale(const wick_eu_selector *s,
 
 const wick_eu_parcel *wick_eu_wide_table(wick_eu_selector *s, const int32_t *bases,
                                          const int32_t *slopes) {
-  int16_t(*pieces)[2] = wick_alloc(s->ctx, PIECES, sizeof *pieces);
-  for (int i = 0; i < PIECES; i++) {
+  int16_t(*pieces)[2] = wick_alloc(s->ctx, WICK_EU_PIECES, sizeof *pieces);
+  for (int i = 0; i < WICK_EU_PIECES; i++) {
     pieces[i][0] = (int16_t)wick_saturate(bases ? bases[i] : 0, INT16_MIN, INT16_MAX);
     pieces[i][1] = (int16_t)wick_saturate(slopes ? slopes[i] : 0, INT16_MIN, INT16_MAX);
   }
-  return wick_eu_constant(s->net, pieces, PIECES * sizeof *pieces)->parcel;
+  return wick_eu_constant(s->net, pieces, WICK_EU_PIECES * sizeof *pieces)->parcel;
 }
 
 static void read_pieces(const wick_tosa_operator *table, int32_t *bases, int32_t *slopes) {
   const int16_t *entries = operand(table, 1)->data;
-  for (int i = 0; i < PIECES; i++) {
+  for (int i = 0; i < WICK_EU_PIECES; i++) {
     bases[i] = entries[i];
     slopes[i] = entries[i + 1] - entries[i];
   }
@@ -129,7 +129,7 @@ static bool take_activation(tail *t, const wick_tosa_operator *op) {
     const wick_tosa_operator *narrowing = narrowing_of(t->s, op);
     if (!narrowing)
       return false;
-    int32_t bases[PIECES], slopes[PIECES];
+    int32_t bases[WICK_EU_PIECES], slopes[WICK_EU_PIECES];
     read_pieces(op, bases, slopes);
     layer->table = wick_eu_wide_table(t->s, bases, slopes);
     absorb(t, op);
@@ -186,9 +186,9 @@ static wick_eu_array product_of(wick_eu_selector *s, wick_eu_array a, wick_eu_ar
 
 /* With its fraction, a table is base * 128 + slope * (x % 128), from three of the NPU's. */
 static void interpolate(wick_eu_selector *s, const wick_tosa_operator *op, wick_eu_array x) {
-  int32_t bases[PIECES], slopes[PIECES], steps[PIECES];
+  int32_t bases[WICK_EU_PIECES], slopes[WICK_EU_PIECES], steps[WICK_EU_PIECES];
   read_pieces(op, bases, slopes);
-  for (int i = 0; i < PIECES; i++)
+  for (int i = 0; i < WICK_EU_PIECES; i++)
     steps[i] = 1 << FRACTION_BITS;
   wick_eu_array step = wick_eu_number(s->net, WICK_I16, x.shape.rank, steps[0]);
   wick_eu_array start = product_of(s, look_up(s, x, bases, NULL), step);

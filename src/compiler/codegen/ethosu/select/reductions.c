@@ -4,7 +4,7 @@
 
 #include "compiler/codegen/ethosu/select/selector.h"
 
-enum { MOST_POOL_HEIGHT = 256, PIECES = 512, POSITION_BITS = 7 };
+enum { POSITION_BITS = 7 };
 
 /* ---- By halves ---- */
 
@@ -74,7 +74,7 @@ static void reduce_by_window(wick_eu_selector *s, wick_eu_layer layer, wick_eu_a
   bool sums = layer.function == WICK_NPU_DEPTHWISE;
   wick_eu_array images = dense;
   wick_eu_window w =
-      as_images(s, &x, &images, axis, sums ? WICK_NPU_KERNEL_HEIGHT : MOST_POOL_HEIGHT);
+      as_images(s, &x, &images, axis, sums ? WICK_NPU_KERNEL_HEIGHT : WICK_EU_POOL_HEIGHT);
   if (sums) {
     size_t channels = (size_t)x.shape.dims[3],
            size = channels * (size_t)(w.kernel[0] * w.kernel[1]);
@@ -185,8 +185,8 @@ void wick_eu_select_argmax(wick_eu_selector *s, const wick_tosa_operator *op) {
   wick_eu_array keys = wick_eu_new_array(s->net, WICK_I16, shape);
   wick_eu_sweep_pixels(s->net, layer, &x, &keys);
 
-  int32_t bases[PIECES], slopes[PIECES];
-  for (int i = 0; i < PIECES; i++) {
+  int32_t bases[WICK_EU_PIECES], slopes[WICK_EU_PIECES];
+  for (int i = 0; i < WICK_EU_PIECES; i++) {
     bases[i] = length - 1;
     slopes[i] = -(1 << POSITION_BITS);
   }

@@ -61,10 +61,11 @@ static void multiply_channels(wick_eu_selector *s, wick_eu_layer layer,
   int32_t *multipliers = WICK_NEW(s->ctx, int32_t, (size_t)channels);
   for (int64_t c = 0; c < channels; c++)
     multipliers[c] = (int32_t)wick_eu_scale_of(op, c).multiplier;
-  wick_shape row =
-      wick_eu_with_length(wick_eu_number(s->net, WICK_I32, last + 1, 0).shape, last, channels);
+  wick_shape row = x.shape;
+  for (int axis = 0; axis < last; axis++)
+    row.dims[axis] = 1;
   wick_eu_array factors =
-      wick_eu_dense(wick_eu_constant(s->net, multipliers, 4 * channels), WICK_I32, row);
+      wick_eu_constant_array(s->net, (wick_tensor){{WICK_I32, row}, multipliers});
   layer.function = WICK_NPU_MUL;
   for (int64_t first = 0, end = 0; first < channels; first = end) {
     layer.scale = wick_eu_scale_of(op, first);

@@ -95,13 +95,10 @@ wick_eu_array wick_eu_define(wick_eu_selector *s, const wick_tosa_tensor *tensor
 wick_eu_array wick_eu_array_of(wick_eu_selector *s, const wick_tosa_tensor *tensor) {
   wick_eu_value *value = &s->values[tensor->index];
   require_storable(s, tensor);
-  if (!value->array.buffer && tensor->data) {
-    wick_type type = wick_tosa_view(tensor).type;
-    wick_eu_buffer *buffer = wick_eu_constant(s->net, tensor->data, (int64_t)wick_type_bytes(type));
-    value->array = wick_eu_dense(buffer, type.dtype, type.shape);
-  } else if (!value->array.buffer) {
+  if (!value->array.buffer && tensor->data)
+    value->array = wick_eu_constant_array(s->net, wick_tosa_view(tensor));
+  else if (!value->array.buffer)
     select_layers(s, tensor->producer);
-  }
   return value->array;
 }
 

@@ -6,6 +6,11 @@
 #include "compiler/codegen/ethosu/select/array.h"
 #include "formats/tosa/rules.h"
 
+enum {
+  WICK_EU_POOL_HEIGHT = 256, /* of the tallest window */
+  WICK_EU_PIECES = 512       /* of a table for int16 */
+};
+
 typedef struct wick_eu_value {
   WICK_LIST(const wick_tosa_operator *) readers; /* each once */
   bool is_output, is_absorbed;
@@ -73,7 +78,7 @@ wick_eu_array wick_eu_absorb_tail(wick_eu_selector *s, wick_eu_layer *layer,
                                   const wick_tosa_tensor *tensor,
                                   const wick_tosa_operator *rescale);
 
-/* A table of 512 pieces, each of which starts at `bases[i]` and rises by `slopes[i]`. */
+/* A table for int16, whose piece i starts at `bases[i]` and rises by `slopes[i]`. */
 const wick_eu_parcel *wick_eu_wide_table(wick_eu_selector *s, const int32_t *bases,
                                          const int32_t *slopes);
 
@@ -131,7 +136,7 @@ wick_eu_selection wick_eu_select_elementwise, wick_eu_select_negate, wick_eu_sel
 /* reductions.c */
 wick_eu_selection wick_eu_select_sum, wick_eu_select_extreme, wick_eu_select_argmax,
     wick_eu_select_matmul;
-/* movement.c */
+/* movement.c, resizes.c */
 wick_eu_selection wick_eu_select_view, wick_eu_select_concat, wick_eu_select_pad,
     wick_eu_select_tile, wick_eu_select_reverse, wick_eu_select_resize;
 

@@ -2,7 +2,7 @@
  * window may be cut into pieces that have. */
 #include "compiler/codegen/ethosu/select/selector.h"
 
-enum { MOST_PADDING = 127, MOST_PADDED_AVERAGE = 8, MOST_POOL_HEIGHT = 256 };
+enum { MOST_PADDING = 127, MOST_PADDED_AVERAGE = 8 };
 
 wick_eu_window wick_eu_window_of(const wick_tosa_attributes *attributes, int64_t height,
                                  int64_t width) {
@@ -137,7 +137,7 @@ void wick_eu_slide(wick_eu_selector *s, wick_eu_layer layer, wick_eu_window wind
     return;
   }
   int64_t height = (window.kernel[0] - 1) * rows.items->dilation + 1;
-  if (height > (layer.filter ? WICK_NPU_KERNEL_HEIGHT : MOST_POOL_HEIGHT) ||
+  if (height > (layer.filter ? WICK_NPU_KERNEL_HEIGHT : WICK_EU_POOL_HEIGHT) ||
       window.kernel[0] * window.kernel[1] > WICK_MOST_TERMS)
     wick_eu_refuse(s, "its window is too large for this NPU");
   layer.window.height = (int)window.kernel[0];

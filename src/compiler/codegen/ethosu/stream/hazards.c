@@ -51,8 +51,7 @@ static void add_map(wick_eu_footprint *f, const wick_npu_map *map) {
 wick_eu_footprint wick_eu_footprint_of(const wick_npu_model *model, const wick_npu_operation *op) {
   wick_eu_footprint f = {0};
   add_map(&f, &op->ofm);
-  /* The smallest NPUs set no memory aside for tables. */
-  if (model->shram_kib == 16)
+  if (wick_eu_blocks_take_tables(model))
     add_span(&f, (wick_npu_span){WICK_NPU_TABLES, 0, WICK_NPU_TABLES_SIZE});
   f.written = f.count;
   add_map(&f, &op->ifm);

@@ -1,5 +1,7 @@
 #include "compiler/codegen/ethosu/stream/operation.h"
 
+#include "compiler/codegen/ethosu/stream/shram.h"
+
 wick_eu_rows wick_eu_rows_of_view(const wick_eu_layer *layer, int view, wick_eu_rows result) {
   int height = layer->views[view].shape.height;
   if (view == WICK_EU_OFM)
@@ -128,7 +130,7 @@ wick_npu_operation wick_eu_operation_of(const wick_npu_model *model, wick_eu_pie
       .function = layer->function,
       .micro_block = model->micro_blocks[0],
       .accumulators.bits = layer->accumulator_bits,
-      .overwrites_tables = model->shram_kib == 16 && !layer->table,
+      .overwrites_tables = wick_eu_blocks_take_tables(model) && !layer->table,
       .scale = layer->scale,
       .activation = {.min = WICK_MAX(layer->min, wick_npu_least(type)),
                      .max = WICK_MIN(layer->max, wick_npu_greatest(type))},

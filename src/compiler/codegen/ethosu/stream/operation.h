@@ -19,6 +19,10 @@ typedef struct wick_eu_piece {
   bool is_filtered; /* one row of a sum, as a convolution */
 } wick_eu_piece;
 
+static inline bool wick_eu_has_weights(wick_eu_piece piece) {
+  return piece.is_filtered || (piece.layer->filter && !wick_eu_is_elementwise(piece.layer));
+}
+
 /* From `start` up to `end`. */
 typedef struct wick_eu_rows {
   int start, end;

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "compiler/codegen/ethosu/stream/operation.h"
+#include "compiler/codegen/ethosu/stream/shram.h"
 #include "ethosu/decoder.h"
 
-enum { TABLE_SLOT = 256, LONGEST_STREAM = 1 << 24 };
+enum { LONGEST_STREAM = 1 << 24 };
 
 /* ---- Commands ---- */
 
@@ -79,7 +80,8 @@ static void set_output(wick_eu_writer *w, const wick_npu_operation *op, bool has
   set_map(w, &wick_npu_ofm, &op->ofm,
           has_global_scale << 8 | (rounds ? rounding_bits(op->scale.rounding) : 0));
   set_shape(w, NPU_OFM_WIDTH_M1, op->shape);
-  set(w, NPU_ACTIVATION, a->table_kind ? FIRST_TABLE + (int)a->table_span.offset / TABLE_SLOT : 0);
+  set(w, NPU_ACTIVATION,
+      a->table_kind ? FIRST_TABLE + (int)a->table_span.offset / WICK_EU_TABLE_SLOT : 0);
   set(w, NPU_ACTIVATION_MIN, WICK_MAX(a->min, INT16_MIN));
   set(w, NPU_ACTIVATION_MAX, WICK_MIN(a->max, INT16_MAX));
 }
