@@ -146,32 +146,46 @@ static int64_t scaled_by(int64_t capacity, double ratio) {
   return (int64_t)((double)capacity * ratio) / WICK_EU_ALIGNMENT * WICK_EU_ALIGNMENT;
 }
 
+typedef struct choice {
+  double price;
+  int64_t customary;
+  int64_t capacity; /* the best so far */
+  double score;
+  int losers; /* that were clearly worse, since then */
+} choice;
+
+/* Returns the SRAM that the capacity's schedules take. */
+static int64_t consider(const job *j, choice *c, int64_t capacity) {
+  wick_curve_point point = try_capacity(j, capacity);
+  double score = score_of(point, c->price, c->customary);
+  if (score < c->score)
+    *c = (choice){c->price, c->customary, capacity, score};
+  else
+    c->losers += score > c->score * WICK_CLEAR_LOSS;
+  return point.sram_bytes;
+}
+
 /* Goes up from the customary amount, and then down, each for as long as that looks like paying. A
  * budget counts as customary. */
 static int64_t choose_capacity(const job *j, int64_t limit, bool is_budget) {
-  double price = is_budget ? WICK_PRICE_OF_BUDGETED_SRAM : WICK_PRICE_OF_SRAM;
   double ratio = WICK_SRAM_STEP(j->goal.is_trial ? WICK_EFFORT_FAST : j->goal.effort);
   limit = WICK_MIN(limit, ample_bytes(j));
-  int64_t start = is_budget ? limit : WICK_MIN(limit, customary_bytes(j)), chosen = start;
-  wick_curve_point first = try_capacity(j, start);
-  double best = score_of(first, price, start);
-  for (int way = 0; way < 2; way++) {
-    wick_curve_point point = first;
-    int64_t capacity = way ? start : WICK_MAX(start, first.sram_bytes);
-    for (int losers = 0; losers < WICK_MOST_LOSING_SCHEDULES;) {
-      if (way ? point.sram_bytes > capacity || point.sram_bytes < WICK_LEAST_SEARCHED_SRAM
-              : capacity >= limit)
-        break;
-      capacity = way ? scaled_by(point.sram_bytes, 1 / ratio)
-                     : WICK_MIN(scaled_by(capacity, ratio), limit);
-      point = try_capacity(j, capacity);
-      double score = score_of(point, price, start);
-      chosen = score < best ? capacity : chosen;
-      losers = score < best ? 0 : losers + (score > best * WICK_CLEAR_LOSS);
-      best = fmin(best, score);
-    }
+  int64_t start = is_budget ? limit : WICK_MIN(limit, customary_bytes(j));
+  choice c = {is_budget ? WICK_PRICE_OF_BUDGETED_SRAM : WICK_PRICE_OF_SRAM, start, start, INFINITY};
+  int64_t taken = consider(j, &c, start);
+
+  for (int64_t capacity = WICK_MAX(start, taken);
+       capacity < limit && c.losers < WICK_MOST_LOSING_SCHEDULES;) {
+    capacity = WICK_MIN(scaled_by(capacity, ratio), limit);
+    consider(j, &c, capacity);
   }
-  return chosen;
+  c.losers = 0;
+  for (int64_t capacity = start; taken <= capacity && taken >= WICK_LEAST_SEARCHED_SRAM &&
+                                 c.losers < WICK_MOST_LOSING_SCHEDULES;) {
+    capacity = scaled_by(taken, 1 / ratio);
+    taken = consider(j, &c, capacity);
+  }
+  return c.capacity;
 }
 
 /* Returns the sum of what they take. */
