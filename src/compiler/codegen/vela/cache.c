@@ -1,5 +1,7 @@
 /* An entry holds its whole key, so equal hashes cannot bring back the wrong result, and ends in a
  * checksum, so one that is half written or damaged is a miss. No lock is needed. */
+#include "compiler/codegen/vela/cache.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +9,6 @@
 
 #include "base/os/system.h"
 #include "base/text.h"
-#include "compiler/codegen/vela/worker.h"
 #include "formats/file.h"
 
 /* Each shard is trimmed alone, which keeps the cost of a store small. */

@@ -16,6 +16,11 @@ static bool is_narrow_rescale(const node *op) {
   return is_signed_rescale(op) && is_narrow(operand(op, 0)) && is_narrow(op->output);
 }
 
+/* What makes a RESCALE's operand; any other operator stands for itself. */
+static const node *behind_rescale(const node *op) {
+  return is(op, WICK_TOSA_RESCALE) ? source_of(operand(op, 0)) : op;
+}
+
 static bool is_small_integer(double scale) {
   return scale == floor(scale) && scale <= INT16_MAX;
 }
@@ -258,7 +263,7 @@ static bool writes_to_constants(const node *op) {
 static bool misplaces_table(const node *source, const node *op) {
   if (!is(op, WICK_TOSA_TABLE) || op->output->dtype != WICK_TOSA_INT8)
     return false;
-  const node *conv = is(source, WICK_TOSA_RESCALE) ? source_of(operand(source, 0)) : NULL;
+  const node *conv = behind_rescale(source);
   return is(source, WICK_TOSA_TRANSPOSE) ||
          (is(conv, WICK_TOSA_DEPTHWISE_CONV2D) && operand(conv, WEIGHTS)->shape.dims[3] > 1);
 }
@@ -266,7 +271,7 @@ static bool misplaces_table(const node *source, const node *op) {
 /* On the smallest NPUs a TRANSPOSE overwrites the table, and Vela does not load the same one again.
  * After any other operation it does. */
 static bool forgets_table(const use *uses, const node *source, const node *op) {
-  const node *table = is(source, WICK_TOSA_RESCALE) ? source_of(operand(source, 0)) : source;
+  const node *table = behind_rescale(source);
   return is(op, WICK_TOSA_TRANSPOSE) && is(table, WICK_TOSA_TABLE) &&
          uses[operand(table, ENTRIES)->index].is_repeated;
 }
@@ -286,7 +291,7 @@ static bool steps_through_rolling_buffer(const node *op) {
 
 /* Vela reshapes both to the same form, which in bricks outgrows the tensor between them. */
 static bool overruns_tensor(const node *source, const node *op) {
-  const node *sum = is(source, WICK_TOSA_RESCALE) ? source_of(operand(source, 0)) : source;
+  const node *sum = behind_rescale(source);
   return is(sum, WICK_TOSA_REDUCE_SUM) && sum->attributes.axis != sum->output->shape.rank - 1 &&
          (is(op, WICK_TOSA_REDUCE_MAX) || is(op, WICK_TOSA_REDUCE_MIN) || is(op, WICK_TOSA_ARGMAX));
 }

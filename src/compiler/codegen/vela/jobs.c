@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "base/warnings.h"
+#include "compiler/codegen/vela/cache.h"
 #include "compiler/codegen/vela/config.h"
 #include "compiler/codegen/vela/flags.h"
 #include "compiler/codegen/vela/system.h"
@@ -43,7 +44,6 @@ wick_vela *wick_vela_start(wick_context *ctx, const wick_codegen_settings *setti
   *vela = (wick_vela){ctx, settings->spec, .time_limit = settings->time_limit};
   const wick_vela_config *config = wick_read_vela_config(ctx, &vela->spec);
   if (config) {
-    wick_check_vela_config(ctx, config, &vela->spec);
     vela->board = wick_read_board(ctx, config, &vela->spec);
     vela->config = wick_vela_config_text(ctx, config);
   }

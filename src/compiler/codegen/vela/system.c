@@ -169,6 +169,7 @@ wick_npu_board wick_read_board(wick_context *ctx, const wick_vela_config *config
                                const wick_compile_spec *spec) {
   static const char *const areas[WICK_NPU_REGIONS] = {"const_mem_area", "arena_mem_area",
                                                       "cache_mem_area"};
+  wick_check_vela_config(ctx, config, spec);
   section system = section_of(ctx, config, "System_Config.", spec->system_config);
   section mode = section_of(ctx, config, "Memory_Mode.", spec->memory_mode);
   check_keys(&system, system_keys, WICK_COUNT(system_keys), true);
@@ -206,16 +207,13 @@ wick_npu_board wick_arms_board(wick_context *ctx, const char *text, const wick_c
     return board;
   }
   const wick_vela_config *config = wick_parse_vela_config(ctx, WICK_ARM_VELA_CONFIG, text);
-  wick_check_vela_config(ctx, config, spec);
   return wick_read_board(ctx, config, spec);
 }
 
 wick_npu_board wick_find_board(wick_context *ctx, const wick_compile_spec *spec) {
   const wick_vela_config *config = wick_read_vela_config(ctx, spec);
-  if (config) {
-    wick_check_vela_config(ctx, config, spec);
+  if (config)
     return wick_read_board(ctx, config, spec);
-  }
   wick_npu_board board = {.is_arms = true, .sram_place = WICK_ARM_VELA_CONFIG};
   if (!wick_arm_system(spec->system_config, spec->memory_mode, &board.system))
     wick_fail(ctx, WICK_BAD_OPTION,

@@ -5,7 +5,8 @@
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/vela/config.h"
 
-/* `config` has the spec's sections. Warns, by line, of what Vela would pass over in silence. */
+/* Fails unless `config` has the spec's sections. Warns, by line, of what Vela would pass over in
+ * silence. */
 wick_npu_board wick_read_board(wick_context *ctx, const wick_vela_config *config,
                                const wick_compile_spec *spec);
 /* From the text of the installed Vela's own .ini, which may be empty. Fails unless that has the

@@ -52,9 +52,4 @@ wick_bytes wick_vela_worker_source(void);
 /* The last line of `output` that is not blank. */
 const char *wick_last_line(wick_context *ctx, const char *output);
 
-/* A cache of replies on disk. It is only a help: whatever goes wrong with it is a miss. */
-const char *wick_cache_folder(wick_context *ctx); /* NULL if there is none */
-bool wick_cache_load(wick_context *ctx, const char *folder, wick_message key, wick_message *value);
-void wick_cache_store(wick_context *ctx, const char *folder, wick_message key, wick_message value);
-
 #endif
