@@ -92,7 +92,10 @@ static wick_npu_tile tile_of(wick_npu_decoder *d, const wick_npu_map_registers *
 
 /* Widens [*start, *end) by `steps` of `stride`. */
 static void reach(int64_t *start, int64_t *end, int steps, int64_t stride) {
-  *(stride < 0 ? start : end) += steps * stride;
+  if (stride < 0)
+    *start += steps * stride;
+  else
+    *end += steps * stride;
 }
 
 typedef struct strides {
@@ -270,7 +273,10 @@ static void add_operation(wick_npu_decoder *d, wick_npu_command command) {
   if (!op)
     return;
   op->previous = program->last;
-  *(program->last ? &program->last->next : &program->first) = op;
+  if (program->last)
+    program->last->next = op;
+  else
+    program->first = op;
   program->last = op;
   op->offset = loader->offset;
   op->layout = (wick_npu_layout){{WICK_NPU_HEIGHT, WICK_NPU_WIDTH, WICK_NPU_DEPTH}};

@@ -7,7 +7,7 @@
 
 typedef struct wick_cm_summary {
   const char *kernel;
-  const char *text; /* "conv_helium8 to 25x5x64, of depth 64" */
+  const char *text; /* "conv_helium8 to 25x5x64, of 64 terms" */
   wick_cm_work work;
   int64_t cycles;
 } wick_cm_summary;

@@ -129,11 +129,13 @@ static wick_cpu_work box(call c, wick_rt_tensor part, wick_rt_tensor whole, doub
   return moves(c, count, row > 1 ? row : count, row > 1);
 }
 
-static wick_cpu_work slice(call c) {
-  if (integer_at(c.args, 4, 0) <= 1)
-    return box(c, c.out, c.in, elements(c.out));
+static wick_cpu_work expand(call c) {
   double run = common_run(c.out, c.in);
   return moves(c, elements(c.out), run > 1 ? run : length(c.out, -1), run > 1);
+}
+
+static wick_cpu_work slice(call c) {
+  return integer_at(c.args, 4, 0) <= 1 ? box(c, c.out, c.in, elements(c.out)) : expand(c);
 }
 
 static wick_cpu_work join(call c) {
@@ -157,11 +159,6 @@ static wick_cpu_work patch(call c) {
   wick_cpu_work work = box(c, part, c.out, elements(part));
   work.counts[WICK_EXTRAS] = elements(c.out) * size_of(c.out);
   return work;
-}
-
-static wick_cpu_work expand(call c) {
-  double run = common_run(c.out, c.in);
-  return moves(c, elements(c.out), run > 1 ? run : length(c.out, -1), run > 1);
 }
 
 /* A row is the last axes of the result that follow one another in the input too. */
@@ -248,7 +245,10 @@ static wick_cpu_work fft(call c, wick_rt_tensor signals) {
   for (uint32_t left = (uint32_t)fmin(size, WICK_K_LONGEST_FFT) / 2, radix; left > 1;
        left /= radix) {
     radix = wick_k_fft_radix(left);
-    *(radix == 4 ? &in_fours : &terms) += radix == 4 ? 1 : radix;
+    if (radix == 4)
+      in_fours++;
+    else
+      terms += radix;
   }
   return WORK(integer_at(c.args, 5, 0) == 1, points, points * in_fours, frames, points * terms);
 }
@@ -273,9 +273,9 @@ static wick_cpu_work conversion(call c) {
 /* A channel's scale is looked up again for each run of its elements. */
 static wick_cpu_work channel_conversion(call c) {
   wick_cpu_work work = conversion(c);
-  work.counts[1] = 1;
+  work.counts[WICK_TERMS] = 1;
   for (int axis = 0; axis < c.out.rank && axis <= integer_at(c.args, 3, 0); axis++)
-    work.counts[1] *= length(c.out, axis);
+    work.counts[WICK_TERMS] *= length(c.out, axis);
   return work;
 }
 

@@ -1,7 +1,7 @@
 #include "compiler/codegen/cortex_m/tiling.h"
 
-#include "base/context.h"
 #include "compiler/policy/policy.h"
+#include "compiler/target/windows.h"
 #include "simulator/timing/cortex_m.h"
 
 typedef enum layout {
@@ -18,10 +18,6 @@ typedef struct choice {
   layout layout;
   int64_t group; /* pixels that a depthwise filter takes as one, to fill its vectors */
 } choice;
-
-static int64_t round_up(int64_t x, int64_t multiple) {
-  return (x + multiple - 1) / multiple * multiple;
-}
 
 static int64_t span_of(wick_cm_extent e, int64_t outputs) {
   return (outputs - 1) * e.stride + (e.kernel - 1) * e.dilation + 1;
@@ -45,19 +41,19 @@ static arrangement arrange(choice c, int64_t rows, int64_t columns, int64_t alig
   arrangement a = {.x_step = x.dilation * depth, .pixel_pitch = x.stride * depth};
   if (c.layout == BAND) {
     length = span_of(x, columns) * depth;
-    pitch = round_up(length, alignment);
+    pitch = wick_round_up(length, alignment);
     u.rows = y.kernel == 1 ? u.rows : stride_of(span_of(y, rows), 1);
     u.lines = stride_of(1, 1);
   } else if (c.layout == COLUMNS) {
     cells = span_of(x, columns);
     length = depth;
-    pitch = round_up(y.kernel * depth, alignment);
+    pitch = wick_round_up(y.kernel * depth, alignment);
     u.cells = stride_of(cells, depth);
     a = (arrangement){.y_step = depth, x.dilation * pitch, cells * pitch, x.stride * pitch};
   } else if (c.layout == PATCHES) {
     cells = columns;
     length = x.dilation == 1 ? x.kernel * depth : depth;
-    pitch = round_up(y.kernel * x.kernel * depth, alignment);
+    pitch = wick_round_up(y.kernel * x.kernel * depth, alignment);
     u.cells = stride_of(cells, x.stride * depth);
     u.runs = x.dilation == 1 ? u.runs : stride_of(x.kernel, x.dilation * depth);
     a = (arrangement){.y_step = x.kernel * depth, depth, cells * pitch, pitch};
@@ -88,8 +84,8 @@ static wick_cm_tiling tile(choice c, int64_t rows, int64_t columns) {
   a.row_pitch *= rows > 1;
   a.pixel_pitch *= c.group;
   int64_t last_tap = (l->y.kernel - 1) * a.y_step + (l->x.kernel - 1) * a.x_step;
-  int64_t reach = p->is_depthwise ? last_tap + round_up(channels, p->block)
-                                  : round_up(last_tap + l->input_channels, p->step);
+  int64_t reach = p->is_depthwise ? last_tap + wick_round_up(channels, p->block)
+                                  : wick_round_up(last_tap + l->input_channels, p->step);
   int64_t end = (rows - 1) * a.row_pitch + (columns - 1) * a.pixel_pitch + reach;
   bool fits = (a.row_pitch | a.pixel_pitch) % alignment == 0 &&
               WICK_MAX(end, a.size) < WICK_CM_TOO_LARGE / 4;
@@ -111,7 +107,7 @@ static wick_cm_tiling tile(choice c, int64_t rows, int64_t columns) {
   f.row_pitch = (uint32_t)(a.row_pitch * size);
   f.pixel_pitch = (uint32_t)(a.pixel_pitch * size);
   f.steps = (uint32_t)(p->is_depthwise ? l->y.kernel * l->x.kernel : reach / p->step);
-  int64_t workspace = c.layout == DIRECT ? 0 : round_up(WICK_MAX(end, a.size) * size, 4);
+  int64_t workspace = c.layout == DIRECT ? 0 : wick_round_up(WICK_MAX(end, a.size) * size, 4);
   return (wick_cm_tiling){c.kernel, f, a.y_step, a.x_step, fits ? workspace : -1};
 }
 
@@ -133,8 +129,8 @@ static int64_t most_that_fit(choice c, bool counts_rows, int64_t room) {
 /* Tiles of about one size waste the least on the last. */
 static int64_t balanced(int64_t most, int64_t all, int64_t multiple) {
   most -= most > multiple && most < all ? most % multiple : 0;
-  int64_t tiles = (all + most - 1) / most;
-  return WICK_MIN(round_up((all + tiles - 1) / tiles, multiple), most);
+  int64_t tiles = wick_divide_up(all, most);
+  return WICK_MIN(wick_round_up(wick_divide_up(all, tiles), multiple), most);
 }
 
 static wick_cm_tiling largest_tile(choice c, int64_t room) {
@@ -169,10 +165,11 @@ wick_cm_tiling wick_cm_choose_tiling(const wick_cm_layer *layer, const wick_cm_k
         wick_cm_tiling t = largest_tile(c, room);
         /* A gap between taps would be stored as weights of 0. */
         int64_t depth = layer->y.kernel * layer->x.kernel * (layer->input_channels + 1);
-        if (t.workspace < 0 || (!packing->is_depthwise &&
-                                t.filter.steps > round_up(depth, packing->step) / packing->step))
+        if (t.workspace < 0 ||
+            (!packing->is_depthwise &&
+             t.filter.steps > wick_round_up(depth, packing->step) / packing->step))
           continue;
-        int64_t stored = round_up(t.filter.channels, packing->block) *
+        int64_t stored = wick_round_up(t.filter.channels, packing->block) *
                          ((int64_t)t.filter.steps * packing->step + wick_cm_scale_size(packing));
         t.price =
             wick_cm_cycles(c.kernel, extension, &t.filter) + WICK_CYCLES_PER_STORED_BYTE * stored;
