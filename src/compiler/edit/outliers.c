@@ -1,8 +1,6 @@
 /* The two kinds of outlier that trained transformers have: channels of the residual stream, which
  * show in a norm's results, and massive neurons. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "compiler/edit/neurons.h"
 #include "compiler/edit/rotation.h"
@@ -32,12 +30,6 @@ static void watch(void *user, const wick_node *node, const void *data) {
       peaks[c] = fabsf(*x) > peaks[c] ? fabsf(*x) : peaks[c];
 }
 
-static bool same_weights(const wick_node *a, const wick_node *b) {
-  const wick_tensor *x = &a->in[1]->attrs.tensor, *y = &b->in[1]->attrs.tensor;
-  return wick_type_equal(x->type, y->type) &&
-         memcmp(x->data, y->data, wick_type_bytes(x->type)) == 0;
-}
-
 /* Layers with the same weights share their peaks, as they must be split alike to be stored once. */
 static wick_nodes find_layers(wick_context *ctx, const wick_graph *graph, float **peaks) {
   wick_nodes layers = {0};
@@ -46,7 +38,7 @@ static wick_nodes find_layers(wick_context *ctx, const wick_graph *graph, float 
       continue;
     float **own = &peaks[node->in[0]->id];
     WICK_EACH(earlier, layers)
-      if (!*own && same_weights(*earlier, node))
+      if (!*own && wick_same_constant((*earlier)->in[1], node->in[1]))
         *own = peaks[(*earlier)->in[0]->id];
     if (!*own)
       *own = WICK_NEW(ctx, float, (size_t)wick_dim(node->in[0], -1));

@@ -61,6 +61,14 @@ static inline bool wick_is_delegated(const wick_node *node) {
   return wick_computes(node) && node->placement.where == WICK_DELEGATED;
 }
 
+/* Whether a delegated node writes the value or reads it. */
+static inline bool wick_meets_delegate(const wick_node *node) {
+  WICK_EACH(user, node->users)
+    if (wick_is_delegated(*user))
+      return true;
+  return wick_is_delegated(node);
+}
+
 /* Whether operand `index` of a WICK_MOVES operator is data to move, rather than indices. */
 bool wick_moves_operand(const wick_node *node, int index);
 

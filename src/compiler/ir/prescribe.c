@@ -15,9 +15,7 @@ wick_node *wick_round_to(wick_builder *b, wick_node *x, wick_quant quant) {
 wick_quant wick_quant_of(const wick_node *x) {
   while (!wick_is_quantized(x) && wick_has(x, WICK_MOVES))
     x = x->in[0];
-  if (!WICK_IS(x, dequantize))
-    return x->quant;
-  return (wick_quant){x->in[0]->type.dtype, (float)x->attrs.scale, (int32_t)x->attrs.zero_point};
+  return WICK_IS(x, dequantize) ? wick_stated_quant(x) : x->quant;
 }
 
 wick_node *wick_give_scale(wick_node *x, wick_quant quant) {

@@ -6,7 +6,7 @@
 
 /* With a scale of 0 if the NPU has no such integers. */
 static wick_quant quant_in(const wick_node *node) {
-  wick_dtype dtype = WICK_IS(node, quantize) ? node->type.dtype : node->in[0]->type.dtype;
+  wick_dtype dtype = wick_stated_quant(node).dtype;
   int64_t zero_point = node->attrs.zero_point + (dtype == WICK_U8 ? INT8_MIN : 0);
   bool fits = dtype == WICK_I16 ? zero_point == 0
                                 : (dtype == WICK_I8 || dtype == WICK_U8) &&
@@ -100,7 +100,7 @@ static const wick_node *find_argument(const wick_node *node, const wick_node **a
   const wick_node *common = NULL;
   for (int i = 0; i < node->in_count; i++) {
     const wick_node *x = node->in[i], *argument = arguments[x->id];
-    if (wick_size(x) == 1 && WICK_IS(WICK_IS(x, reshape) ? x->in[0] : x, constant))
+    if (wick_size(x) == 1 && WICK_IS(wick_unreshaped(node->in[i]), constant))
       continue;
     if (!argument || (common && common != argument))
       return NULL;

@@ -1,7 +1,6 @@
 /* A gain and a shift for each channel are one depthwise convolution. That is one pass and one
  * rounding instead of two, and each gain has a scale of its own. Even a lone shift gains, as an
  * elementwise operator reads its constant from flash again for every row. */
-#include <math.h>
 
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/ops.h"
@@ -16,13 +15,8 @@ static bool is_step(const wick_node *node, const wick_op *op) {
   if (node->op != op || !wick_is_float(node) || wick_rank(node) == 0 || wick_is_prescribed(node))
     return false;
   const wick_node *c = node->in[1];
-  if (!WICK_IS(c, constant) || wick_size(c) != wick_dim(c, -1) ||
-      wick_size(node->in[0]) != wick_size(node))
-    return false;
-  for (int64_t i = 0; i < wick_size(c); i++)
-    if (!isfinite(wick_tensor_get(&c->attrs.tensor, i)))
-      return false;
-  return true;
+  return wick_size(c) == wick_dim(c, -1) && wick_size(node->in[0]) == wick_size(node) &&
+         wick_is_finite_constant(c);
 }
 
 static wick_node *as_list(wick_builder *b, wick_node *c, wick_shape shape) {

@@ -1,7 +1,6 @@
 #include "compiler/legalize/integer_bounds.h"
 
 #include <float.h>
-#include <string.h>
 
 #include "compiler/ir/ops/rules.h"
 
@@ -69,9 +68,7 @@ static wick_bound floored_rest(wick_bound divisor) {
 static bool same_operand(const wick_node *a, const wick_node *b) {
   if (a == b || a->op != b->op || !wick_type_equal(a->type, b->type))
     return a == b;
-  if (WICK_IS(a, constant))
-    return memcmp(a->attrs.tensor.data, b->attrs.tensor.data, wick_type_bytes(a->type)) == 0;
-  return WICK_IS(a, reshape) && a->in[0] == b->in[0];
+  return WICK_IS(a, reshape) ? a->in[0] == b->in[0] : wick_same_constant(a, b);
 }
 
 wick_node *wick_modulus_of(const wick_node *node) {

@@ -28,13 +28,6 @@ static bool tests_for_non_finite(const wick_node *node) {
   return node->in[0] == node->in[1];
 }
 
-static bool is_finite_throughout(const wick_tensor *tensor) {
-  for (int64_t i = 0, count = wick_elements(tensor->type.shape); i < count; i++)
-    if (!isfinite(wick_tensor_get(tensor, i)))
-      return false;
-  return true;
-}
-
 /* Whether it can give NaN or an infinity although its operands hold none. */
 static bool is_source(const wick_node *node) {
   static const wick_op *const partial[] = {
@@ -49,7 +42,7 @@ static bool is_source(const wick_node *node) {
     if (node->op == partial[i])
       return true;
   for (int i = 0; i < node->in_count && wick_has(node, WICK_ELEMENTWISE | WICK_MOVES); i++)
-    if (WICK_IS(node->in[i], constant) && !is_finite_throughout(&node->in[i]->attrs.tensor))
+    if (WICK_IS(node->in[i], constant) && !wick_is_finite_constant(node->in[i]))
       return true;
   return (WICK_IS(node, input) && !node->integer_io && !wick_is_quantized(node)) ||
          (WICK_IS(node, pad) && !isfinite(node->attrs.value)) ||

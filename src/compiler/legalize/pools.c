@@ -165,7 +165,7 @@ static wick_node *convolve_average(wick_builder *b, wick_node *node) {
     return NULL;
   wick_node *x = node->in[0];
   const wick_window *w = &node->attrs.window;
-  if (!pads_pixels_with_zeros(WICK_IS(x, reshape) ? x->in[0] : x) ||
+  if (!pads_pixels_with_zeros(wick_unreshaped(x)) ||
       wick_oversized_axis(b->graph->target, w, false) >= 0)
     return NULL;
   for (int i = 0; i < 2; i++)

@@ -5,15 +5,11 @@
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/passes.h"
 
-static wick_node *behind_reshape(wick_node *x) {
-  return WICK_IS(x, reshape) ? x->in[0] : x;
-}
-
 static bool same_value(wick_node *x, wick_node *y) {
   if (!wick_type_equal(x->type, y->type))
     return false;
-  x = behind_reshape(x);
-  y = behind_reshape(y);
+  x = wick_unreshaped(x);
+  y = wick_unreshaped(y);
   if (x == y || x->op != y->op || !(WICK_IS(x, sub) || WICK_IS(x, mean)))
     return x == y;
   return x->attrs.axes == y->attrs.axes && same_value(x->in[0], y->in[0]) &&
@@ -43,7 +39,7 @@ static int only_axis(wick_axes axes) {
 
 /* x, if `node` is x * x. */
 static wick_node *squared(wick_builder *b, wick_node *node) {
-  wick_node *square = behind_reshape(node);
+  wick_node *square = wick_unreshaped(node);
   double exponent;
   bool is_square = (WICK_IS(square, mul) && same_value(square->in[0], square->in[1])) ||
                    (has_number(square, &wick_op_pow, &exponent) && exponent == 2);
@@ -109,7 +105,7 @@ static wick_node *raise_power(wick_builder *b, wick_node *node) {
 /* A table of 1/x or 1/sqrt(x) is too coarse for small x. A quotient is not. */
 static wick_node *raise_product(wick_builder *b, wick_node *node) {
   for (int i = 0; i < 2; i++) {
-    wick_node *factor = node->in[i], *inverse = behind_reshape(factor), *x = node->in[1 - i];
+    wick_node *factor = node->in[i], *inverse = wick_unreshaped(factor), *x = node->in[1 - i];
     if (WICK_IS(x, constant) || inverse->quant.scale != 0)
       continue;
     wick_node *divisor = WICK_IS(inverse, reciprocal) ? inverse->in[0]

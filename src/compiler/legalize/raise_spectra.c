@@ -39,10 +39,9 @@ static wick_node *transform_for(wick_builder *b, const wick_node *layer, int64_t
                                 int64_t hop) {
   const wick_node *weight = layer->in[1];
   int64_t channels = wick_dim(weight, 0), length = channels - 2, frequencies = channels / 2;
-  double bias;
   if (!WICK_IS(weight, constant) || weight->type.dtype != WICK_F32 || wick_is_quantized(weight) ||
       !wick_k_fft_takes(length) || wick_size(weight) != channels * length ||
-      !wick_is_uniform(layer->in[2], &bias) || bias != 0)
+      !wick_is_all(layer->in[2], 0))
     return NULL;
   float *filters = weight->attrs.tensor.data;
   int sign = sign_of_waves(filters, length, (arrangement){2, 1});
@@ -170,15 +169,13 @@ static wick_node *change_exponent(wick_builder *b, rearranged r, int64_t from, i
 }
 
 static wick_node *spectrum_for(wick_builder *b, wick_node *node) {
-  double exponent;
   if (WICK_IS(node, add) || WICK_IS(node, hypot)) {
     rearranged (*leg)(wick_builder *, wick_node *) = WICK_IS(node, add) ? trace_square : trace;
     rearranged first = node->attrs.epsilon == 0 ? leg(b, node->in[0]) : (rearranged){0};
     return first.transform ? magnitude_of(b, first, leg(b, node->in[1]), 1 + WICK_IS(node, add))
                            : NULL;
   }
-  if (WICK_IS(node, sqrt) ||
-      (WICK_IS(node, pow) && wick_is_uniform(node->in[1], &exponent) && exponent == 0.5))
+  if (WICK_IS(node, sqrt) || (WICK_IS(node, pow) && wick_is_all(node->in[1], 0.5)))
     return change_exponent(b, trace(b, node->in[0]), 2, 1);
   return WICK_IS(node, mul)   ? change_exponent(b, trace_square(b, node), 1, 2)
          : WICK_IS(node, sum) ? raise_sum(b, node)

@@ -17,9 +17,8 @@ typedef struct masked {
 
 static masked split(wick_builder *b, wick_node *x, double hiding, int depth);
 
-static bool is_all(const wick_node *x, double value) {
-  double actual;
-  return x && wick_is_uniform(x, &actual) && actual == value;
+static bool hides_all(masked parts) {
+  return parts.hidden && wick_is_all(parts.hidden, 1);
 }
 
 static wick_node *either(wick_builder *b, wick_node *x, wick_node *y) {
@@ -27,14 +26,14 @@ static wick_node *either(wick_builder *b, wick_node *x, wick_node *y) {
 }
 
 static wick_node *only_where(wick_builder *b, wick_node *condition, wick_node *hidden) {
-  return is_all(hidden, 1) ? condition
-         : hidden          ? wick_binary(b, &wick_op_and, condition, hidden)
-                           : NULL;
+  if (!hidden)
+    return NULL;
+  return wick_is_all(hidden, 1) ? condition : wick_binary(b, &wick_op_and, condition, hidden);
 }
 
 static masked split_constant(wick_builder *b, wick_node *x, double hiding) {
   wick_node *hidden = wick_fold(b, wick_with_scalar(b, &wick_op_le, x, hiding));
-  if (is_all(hidden, 0))
+  if (wick_is_all(hidden, 0))
     return (masked){x};
   return (masked){wick_fold(b, wick_where(b, hidden, wick_scalar_like(b, x, 0), x)), hidden};
 }
@@ -42,9 +41,9 @@ static masked split_constant(wick_builder *b, wick_node *x, double hiding) {
 static masked split_where(wick_builder *b, wick_node *condition, masked yes, masked no) {
   wick_node *hidden = only_where(b, condition, yes.hidden);
   hidden = either(b, hidden, only_where(b, wick_unary(b, &wick_op_not, condition), no.hidden));
-  return (masked){is_all(yes.hidden, 1)  ? no.visible
-                  : is_all(no.hidden, 1) ? yes.visible
-                                         : wick_where(b, condition, yes.visible, no.visible),
+  return (masked){hides_all(yes)  ? no.visible
+                  : hides_all(no) ? yes.visible
+                                  : wick_where(b, condition, yes.visible, no.visible),
                   hidden};
 }
 
@@ -125,7 +124,7 @@ static wick_node *guard_by_mask(wick_builder *b, wick_node *node) {
   if (!WICK_IS(negation, not ))
     return NULL;
   const wick_node *test = negation->in[0];
-  if (!WICK_IS(test, eq) || !is_all(test->in[1], -INFINITY) || !feeds_softmax(test->in[0]))
+  if (!WICK_IS(test, eq) || !wick_is_all(test->in[1], -INFINITY) || !feeds_softmax(test->in[0]))
     return NULL;
   wick_node *hidden = split(b, test->in[0], -INFINITY, 0).hidden;
   if (!hidden)

@@ -7,7 +7,6 @@
 #include "compiler/legalize/share_embeddings.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "compiler/ir/ops/ops.h"
 #include "compiler/legalize/passes.h"
@@ -108,11 +107,6 @@ static void look_up_in(wick_graph *graph, wick_node *take, even_table table) {
   wick_replace(graph, take, wick_mul(&b, rows, wick_constant(&b, table.sizes)));
 }
 
-static bool same_table(const wick_node *a, const wick_node *b) {
-  return wick_type_equal(a->type, b->type) &&
-         memcmp(a->attrs.tensor.data, b->attrs.tensor.data, wick_type_bytes(a->type)) == 0;
-}
-
 /* Several methods may each have a copy of the table. */
 static void share_table_of(wick_graph *graph, const wick_node *take) {
   const wick_node *table = take->in[0];
@@ -125,7 +119,7 @@ static void share_table_of(wick_graph *graph, const wick_node *take) {
       score_by(graph, node, even, gains);
   }
   WICK_EACH_NODE(node, graph)
-    if (even.rows && looks_up_rows(node) && same_table(node->in[0], table))
+    if (even.rows && looks_up_rows(node) && wick_same_constant(node->in[0], table))
       look_up_in(graph, node, even);
 }
 

@@ -23,7 +23,7 @@ static bool widen_pixels(wick_shape shape, wick_shape *result) {
 static wick_node *widened(wick_builder *b, wick_node *x, const wick_node *node, wick_shape wide) {
   if (wick_size(x) == wick_size(node) || wick_size(x) == 1) {
     wick_shape shape = wick_size(x) == 1 ? WICK_SHAPE(1, 1, 1, 1) : wide;
-    x = wick_reshape(b, WICK_IS(x, reshape) ? x->in[0] : x, shape);
+    x = wick_reshape(b, wick_unreshaped(x), shape);
     return WICK_IS(x, reshape) && WICK_IS(x->in[0], constant) ? wick_fold(b, x) : x;
   }
   int64_t channels = wick_dim(node, -1);

@@ -1,15 +1,11 @@
 /* A quantized model whose inputs or outputs are its integers. */
 #include "compiler/lower/given.h"
 
-static wick_quant stated_quant(const wick_node *node, wick_dtype dtype) {
-  return (wick_quant){dtype, (float)node->attrs.scale, (int32_t)node->attrs.zero_point};
-}
-
 static wick_placement limit_conversion(wick_context *ctx, const wick_target *target,
                                        const wick_node *node) {
   (void)ctx;
   const wick_attrs *attrs = &node->attrs;
-  wick_dtype dtype = WICK_IS(node, quantize) ? node->type.dtype : node->in[0]->type.dtype;
+  wick_dtype dtype = wick_stated_quant(node).dtype;
   if (!target->is_quantized)
     return wick_beyond_limit("this target has only floats",
                              "compile a quantized model for tosa-int or an NPU");
@@ -24,12 +20,12 @@ static wick_placement limit_conversion(wick_context *ctx, const wick_target *tar
 }
 
 static wick_lowered lower_quantize(wick_lowerer *l, const wick_node *node) {
-  return (wick_lowered){wick_operand_as(l, node->in[0], stated_quant(node, node->type.dtype))};
+  return (wick_lowered){wick_operand_as(l, node->in[0], wick_stated_quant(node))};
 }
 
 static wick_lowered lower_dequantize(wick_lowerer *l, const wick_node *node) {
   const wick_node *x = node->in[0];
-  wick_lowered stored = {l->tensors[x->id], stated_quant(node, x->type.dtype)};
+  wick_lowered stored = {l->tensors[x->id], wick_stated_quant(node)};
   return wick_follows_given(node, node->op) ? wick_given_result(l, node, stored) : stored;
 }
 

@@ -170,11 +170,6 @@ static wick_lowered lower_logic(wick_lowerer *l, const wick_node *node) {
 
 /* Selection */
 
-static bool is_zero(const wick_node *x) {
-  double value;
-  return wick_is_uniform(x, &value) && value == 0;
-}
-
 /* Operand `index` of a `where` in the places where it is chosen, and 0 in the others. */
 static wick_lowered chosen_part(wick_lowerer *l, const wick_node *node, int index) {
   wick_lowered chosen =
@@ -202,7 +197,7 @@ static wick_placement limit_where(wick_context *ctx, const wick_target *target,
 
 static wick_lowered lower_where(wick_lowerer *l, const wick_node *node) {
   for (int kept = 1; kept <= 2 && (wick_is_quantized(node) || !has_bools(l)); kept++)
-    if (is_zero(node->in[3 - kept]) && wick_size(node->in[3 - kept]) == 1)
+    if (wick_is_all(node->in[3 - kept], 0) && wick_size(node->in[3 - kept]) == 1)
       return chosen_part(l, node, kept);
   if (has_bools(l)) {
     wick_tosa_tensor *operands[3] = {plain_operand(l, node, 0)};

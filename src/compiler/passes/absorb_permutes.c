@@ -4,10 +4,6 @@
 #include "compiler/ir/shapes.h"
 #include "compiler/passes/pass.h"
 
-static wick_node *behind_reshape(wick_node *x) {
-  return WICK_IS(x, reshape) ? x->in[0] : x;
-}
-
 static bool is_dense_layer(const wick_node *x) {
   return WICK_IS(x, conv) && x->attrs.nhwc && x->attrs.groups == 1 && WICK_IS(x->in[1], constant) &&
          WICK_IS(x->in[2], constant);
@@ -51,7 +47,7 @@ static wick_shape among_last(wick_shape order, int first) {
 /* Only the last step of a permute, in which the axes of the channels find their order, is
  * absorbed. For a pixel unshuffle, what is left moves whole runs of channels. */
 static wick_node *absorb_before(wick_builder *b, const wick_node *layer) {
-  const wick_node *permute = behind_reshape(layer->in[0]);
+  const wick_node *permute = wick_unreshaped(layer->in[0]);
   if (!WICK_IS(permute, permute) || wick_size(permute) == 0)
     return NULL;
   wick_shape shape = permute->type.shape, back = wick_inverse_order(permute->attrs.order);

@@ -16,13 +16,6 @@ static int channel_axis(const wick_node *layer) {
   return WICK_IS(layer, linear) ? wick_rank(layer) - 1 : wick_channel_axis(layer);
 }
 
-static bool is_finite_constant(const wick_node *x) {
-  for (int64_t i = 0; WICK_IS(x, constant) && i < wick_size(x); i++)
-    if (!isfinite(wick_tensor_get(&x->attrs.tensor, i)))
-      return false;
-  return WICK_IS(x, constant);
-}
-
 /* `term` as a list of `count`, or NULL if it varies along another axis than `axis`. */
 static wick_node *per_channel(wick_builder *b, wick_node *term, int axis, int64_t count) {
   if (wick_size(term) != wick_dim(term, axis))
@@ -55,11 +48,6 @@ static wick_node *with_weights(wick_builder *b, const wick_node *layer, wick_nod
   return wick_rebuild(b, layer, (wick_node *[]){x, weight, bias}, NULL);
 }
 
-static bool is_all(const wick_node *x, double value) {
-  double actual;
-  return wick_is_uniform(x, &actual) && actual == value;
-}
-
 /* layer(x, W, b) * gain + shift = layer(x, gain * W, gain * b + shift) */
 static wick_node *fold_into_layer(wick_builder *b, const wick_node *layer, wick_affine terms) {
   int axis = channel_axis(layer);
@@ -67,7 +55,7 @@ static wick_node *fold_into_layer(wick_builder *b, const wick_node *layer, wick_
   wick_node *shift = per_channel(b, terms.shift, axis, wick_dim(layer, axis));
   if (!gain || !shift)
     return NULL;
-  wick_node *weight = is_all(terms.gain, 1)
+  wick_node *weight = wick_is_all(terms.gain, 1)
                           ? layer->in[1]
                           : weight_times(b, layer, gain, WICK_IS(layer, conv_transpose) ? 2 : 1);
   wick_node *bias = wick_add(b, wick_mul(b, layer->in[2], gain), shift);
@@ -101,7 +89,7 @@ static wick_node *fold_backwards(wick_builder *b, const wick_node *step, const w
 
 static bool is_affine_step(const wick_node *node) {
   return (WICK_IS(node, mul) || WICK_IS(node, add)) && wick_is_float(node) &&
-         wick_size(node->in[0]) == wick_size(node) && is_finite_constant(node->in[1]);
+         wick_size(node->in[0]) == wick_size(node) && wick_is_finite_constant(node->in[1]);
 }
 
 /* QAT leaves a gain and a shift between a layer's rounding and its norm. That rounding also clips,

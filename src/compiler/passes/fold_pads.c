@@ -13,7 +13,7 @@ static int spatial_index(const wick_node *node, const wick_node *pad, int axis) 
 static wick_node *fold_pad(wick_builder *b, wick_node *node) {
   if (!node->op->padding)
     return NULL;
-  const wick_node *pad = WICK_IS(node->in[0], reshape) ? node->in[0]->in[0] : node->in[0];
+  const wick_node *pad = wick_unreshaped(node->in[0]);
   if (!WICK_IS(pad, pad) || pad->attrs.value != *node->op->padding)
     return NULL;
 

@@ -1,5 +1,4 @@
 /* Common subexpressions. Equal nodes are found through a hash table. */
-#include <string.h>
 #include <xxhash.h>
 
 #include "compiler/ir/attrs.h"
@@ -7,9 +6,7 @@
 #include "compiler/passes/pass.h"
 
 static bool same_value(const wick_node *a, const wick_node *b) {
-  return a == b ||
-         (WICK_IS(a, constant) && WICK_IS(b, constant) && wick_type_equal(a->type, b->type) &&
-          memcmp(a->attrs.tensor.data, b->attrs.tensor.data, wick_type_bytes(a->type)) == 0);
+  return a == b || wick_same_constant(a, b);
 }
 
 static bool same_computation(const wick_node *a, const wick_node *b) {

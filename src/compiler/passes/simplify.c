@@ -169,7 +169,7 @@ static wick_node *sink_reshape(wick_builder *b, wick_node *node) {
     wick_shape shape;
     if (!wick_reshape_broadcast(x->type.shape, node->type.shape, source->type.shape, &shape))
       return NULL;
-    operands[i] = wick_reshape(b, WICK_IS(x, reshape) ? x->in[0] : x, shape);
+    operands[i] = wick_reshape(b, wick_unreshaped(x), shape);
   }
   return wick_reshape(b, on_operands(b, node, operands), node->type.shape);
 }

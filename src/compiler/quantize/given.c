@@ -39,10 +39,7 @@ static wick_quant derive(const wick_node *node, const wick_quant *quants, wick_b
 }
 
 static bool needs_scale(const wick_node *node) {
-  WICK_EACH(user, node->users)
-    if (wick_is_delegated(*user))
-      return true;
-  return wick_is_delegated(node) || node->integer_io;
+  return wick_meets_delegate(node) || node->integer_io;
 }
 
 /* Spread over what each float input can hold. */

@@ -7,6 +7,7 @@
 #include "base/warnings.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/quantize/given.h"
+#include "compiler/target/windows.h"
 
 /* Whether `path` is that module or lies within it. A star stands for any part of one name. */
 static bool is_within(const char *pattern, const char *path) {
@@ -70,7 +71,7 @@ wick_weight_format wick_weight_format_of(const wick_quant_settings *settings, co
   bool is_exact = (all.weight_bits == 4 || settings->min_sqnr > 0) && wick_has_exact_weights(conv);
   *is_fixed |= is_exact;
   /* A depthwise layer has few weights to save on, and suffers most. */
-  bool is_depthwise = conv->attrs.groups > 1 && wick_dim(conv->in[1], 1) == 1;
+  bool is_depthwise = wick_is_depthwise_conv(conv);
   return (wick_weight_format){is_exact || is_depthwise ? 8 : all.weight_bits, all.per_tensor};
 }
 

@@ -104,20 +104,13 @@ wick_input_findings wick_check_inputs(wick_context *ctx, const wick_graph *graph
   return found;
 }
 
-static bool meets_npu(const wick_node *node) {
-  bool meets = wick_is_delegated(node);
-  WICK_EACH(user, node->users)
-    meets |= wick_is_delegated(*user);
-  return meets;
-}
-
 /* A NaN that a later `where` drops is harmless, so this is no error. */
 void wick_warn_of_nan(wick_context *ctx, const wick_graph *graph, const wick_extremes *extremes,
                       const wick_sample_source *source) {
   const wick_node *first = NULL;
   size_t sample = SIZE_MAX;
   WICK_EACH_NODE(node, graph)
-    if (extremes[node->id].first_nan < sample && meets_npu(node)) {
+    if (extremes[node->id].first_nan < sample && wick_meets_delegate(node)) {
       first = node;
       sample = extremes[node->id].first_nan;
     }

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "compiler/ir/joint.h"
@@ -190,8 +189,7 @@ static bool share_weights(const wick_graph *a, const wick_graph *b) {
   WICK_EACH_NODE(x, a)
     if (WICK_IS(x, constant) && x->attrs.name && wick_size(x) > 1)
       WICK_EACH_NODE(y, b)
-        if (WICK_IS(y, constant) && wick_type_equal(x->type, y->type) &&
-            memcmp(x->attrs.tensor.data, y->attrs.tensor.data, wick_type_bytes(x->type)) == 0)
+        if (wick_same_constant(x, y))
           return true;
   return false;
 }

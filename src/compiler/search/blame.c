@@ -74,11 +74,10 @@ static void round_source(void *user, const wick_node *node, const void *data) {
 }
 
 static bool is_rounded(const wick_node *node) {
-  bool meets_npu = wick_is_delegated(node) || node->integer_io;
-  WICK_EACH(user, node->users)
-    meets_npu |= wick_is_delegated(*user);
+
   /* A reshape's memory is its operand's. */
-  return meets_npu && node->quant.scale != 0 && !WICK_IS(node, reshape);
+  return (wick_meets_delegate(node) || node->integer_io) && node->quant.scale != 0 &&
+         !WICK_IS(node, reshape);
 }
 
 typedef struct probing {

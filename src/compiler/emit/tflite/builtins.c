@@ -71,11 +71,6 @@ static wick_draft_tensor *cast(wick_draft *d, const wick_node *node, wick_tflite
                        : plain(d, node, opcode);
 }
 
-static wick_quant quant_in_attrs(const wick_node *node) {
-  return (wick_quant){.scale = (float)node->attrs.scale,
-                      .zero_point = (int32_t)node->attrs.zero_point};
-}
-
 static wick_draft_tensor *convert(wick_draft *d, const wick_node *node, wick_tflite_opcode opcode,
                                   wick_draft_tensor *x, wick_dtype dtype, wick_quant quant) {
   wick_draft_tensor *y = wick_draft_result(d, node, (wick_type){dtype, node->type.shape}, quant);
@@ -87,7 +82,7 @@ static wick_draft_tensor *convert(wick_draft *d, const wick_node *node, wick_tfl
 static wick_draft_tensor *quantize(wick_draft *d, const wick_node *node,
                                    wick_tflite_opcode opcode) {
   wick_draft_tensor *x = operand(d, node, 0);
-  wick_quant quant = quant_in_attrs(node);
+  wick_quant quant = wick_stated_quant(node);
   if (node->type.dtype == WICK_U8)
     x = convert(d, node, opcode, x, WICK_I8,
                 (wick_quant){WICK_I8, quant.scale, quant.zero_point + INT8_MIN});
@@ -96,7 +91,7 @@ static wick_draft_tensor *quantize(wick_draft *d, const wick_node *node,
 
 static wick_draft_tensor *dequantize(wick_draft *d, const wick_node *node,
                                      wick_tflite_opcode opcode) {
-  wick_draft_tensor *x = wick_draft_operand(d, node->in[0], quant_in_attrs(node));
+  wick_draft_tensor *x = wick_draft_operand(d, node->in[0], wick_stated_quant(node));
   return convert(d, node, opcode, x, WICK_F32, (wick_quant){0});
 }
 

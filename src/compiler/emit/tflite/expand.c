@@ -66,9 +66,9 @@ static bool wraps_index(const wick_node *sum) {
   if (!choice || !WICK_IS(choice, where) || wick_draft_source(choice->in[1]) != sum)
     return false;
   const wick_node *test = wick_draft_source(choice->in[0]);
-  double size, bound;
-  return WICK_IS(test, lt) && test->in[0] == sum->in[0] && wick_is_uniform(test->in[1], &bound) &&
-         bound == 0 && wick_is_uniform(sum->in[1], &size) && size >= 0 && size <= INT32_MAX;
+  double size;
+  return WICK_IS(test, lt) && test->in[0] == sum->in[0] && wick_is_all(test->in[1], 0) &&
+         wick_is_uniform(sum->in[1], &size) && size >= 0 && size <= INT32_MAX;
 }
 
 static wick_node *add_in_int32(wick_builder *b, const wick_node *node) {
@@ -164,7 +164,7 @@ static wick_node *along_last_axis(wick_builder *b, const wick_node *node) {
 
 static wick_node *quantize_then_clamp(wick_builder *b, const wick_node *node) {
   const wick_attrs *attrs = &node->attrs;
-  wick_quant quant = {attrs->dtype, (float)attrs->scale, (int32_t)attrs->zero_point};
+  wick_quant quant = wick_stated_quant(node);
   if (wick_dtype_size(quant.dtype) > sizeof(int16_t))
     return NULL;
   return wick_clamp(b, wick_quantize(b, node->in[0], quant), attrs->low, attrs->high);

@@ -406,3 +406,9 @@ wick_node *wick_dequantize(wick_builder *b, wick_node *x, wick_quant quant) {
   return wick_build(b, &wick_op_dequantize, &x, 1,
                     &(wick_attrs){.scale = quant.scale, .zero_point = quant.zero_point});
 }
+
+wick_quant wick_stated_quant(const wick_node *node) {
+  const wick_node *integers = WICK_IS(node, quantize) ? node : node->in[0];
+  return (wick_quant){integers->type.dtype, (float)node->attrs.scale,
+                      (int32_t)node->attrs.zero_point};
+}

@@ -176,9 +176,7 @@ static wick_bound bound_conv(wick_context *ctx, const wick_node *node, const wic
 
 static wick_gain_rule gain_of_conv(const wick_node *node, int index) {
   (void)index;
-  double bias;
-  bool owns_bias =
-      wick_is_own_constant(node->in[2]) || (wick_is_uniform(node->in[2], &bias) && bias == 0);
+  bool owns_bias = wick_is_own_constant(node->in[2]) || wick_is_all(node->in[2], 0);
   bool owns_weight = wick_is_own_constant(node->in[1]) && !(node->given && node->given->filters);
   return node->attrs.nhwc && owns_weight && owns_bias ? WICK_GAIN_ABSORBED : WICK_GAIN_BLOCKED;
 }

@@ -89,6 +89,25 @@ bool wick_is_uniform(const wick_node *x, double *value) {
   return true;
 }
 
+bool wick_is_all(const wick_node *x, double value) {
+  double actual;
+  return wick_is_uniform(x, &actual) && actual == value;
+}
+
+bool wick_is_finite_constant(const wick_node *x) {
+  if (!WICK_IS(x, constant))
+    return false;
+  for (int64_t i = 0, count = wick_size(x); i < count; i++)
+    if (!isfinite(wick_tensor_get(&x->attrs.tensor, i)))
+      return false;
+  return true;
+}
+
+bool wick_same_constant(const wick_node *a, const wick_node *b) {
+  return WICK_IS(a, constant) && WICK_IS(b, constant) && wick_type_equal(a->type, b->type) &&
+         memcmp(a->attrs.tensor.data, b->attrs.tensor.data, wick_type_bytes(a->type)) == 0;
+}
+
 wick_node *wick_state(wick_builder *b, const char *name, wick_tensor initial) {
   return wick_build(b, &wick_op_state, NULL, 0, &(wick_attrs){name, .tensor = initial});
 }

@@ -25,6 +25,11 @@ wick_node *wick_filled(wick_builder *b, wick_type type, double value);
 wick_node *wick_scalar_like(wick_builder *b, const wick_node *x, double value);
 /* Whether `x` is a constant whose elements are all the same; if so, stores that value. */
 bool wick_is_uniform(const wick_node *x, double *value);
+/* Whether it is one whose elements are all `value`. */
+bool wick_is_all(const wick_node *x, double value);
+bool wick_is_finite_constant(const wick_node *x);
+/* Whether both are constants, of one type and with the same bytes. */
+bool wick_same_constant(const wick_node *a, const wick_node *b);
 /* What a buffer holds when a call begins. */
 wick_node *wick_state(wick_builder *b, const char *name, wick_tensor initial);
 /* What `target`, a state or an input, is to hold when the call ends. At most one for each. */
@@ -43,6 +48,10 @@ bool wick_is_imperative(const wick_graph *graph);
 /* Movement */
 
 wick_node *wick_reshape(wick_builder *b, wick_node *x, wick_shape shape);
+/* The operand of a reshape; any other node itself. */
+static inline wick_node *wick_unreshaped(wick_node *x) {
+  return WICK_IS(x, reshape) ? x->in[0] : x;
+}
 /* Adds leading axes of length 1. */
 wick_node *wick_raise_rank(wick_builder *b, wick_node *x, int rank);
 wick_node *wick_unsqueeze(wick_builder *b, wick_node *x, int axis);
@@ -103,6 +112,8 @@ wick_node *wick_where(wick_builder *b, wick_node *condition, wick_node *x, wick_
 wick_node *wick_cast(wick_builder *b, wick_node *x, wick_dtype dtype);
 wick_node *wick_quantize(wick_builder *b, wick_node *x, wick_quant quant);
 wick_node *wick_dequantize(wick_builder *b, wick_node *x, wick_quant quant);
+/* The integers that a quantize gives, or that a dequantize takes. */
+wick_quant wick_stated_quant(const wick_node *node);
 
 /* Reductions and scans */
 

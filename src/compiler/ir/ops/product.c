@@ -53,8 +53,7 @@ static wick_node *expand_linear(wick_builder *b, const wick_node *node) {
   int64_t rows = wick_elements_between(x->type.shape, 0, wick_rank(x) - 1);
   x = wick_reshape(b, x, WICK_SHAPE(1, rows, wick_dim(x, -1)));
   x = wick_matmul(b, x, wick_raise_rank(b, wick_transpose(b, node->in[1], 0, 1), 3));
-  double bias;
-  if (!wick_is_uniform(node->in[2], &bias) || bias != 0)
+  if (!wick_is_all(node->in[2], 0))
     x = wick_add(b, x, node->in[2]);
   return wick_reshape(b, x, node->type.shape);
 }
