@@ -157,12 +157,11 @@ static void scale_for_layers(const surveyor *s, const wick_node *x) {
   int axis = -1;
   bool may_shift = true;
   WICK_EACH(user, x->users) {
-    const wick_window *w = &(*user)->attrs.window;
     int own = wick_layer_channel_axis(*user);
     if (own < 0 || !wick_absorbs_gain(*user, x, axis < 0 ? own : axis))
       continue;
     axis = own;
-    may_shift &= !(w->before[0] || w->before[1] || w->after[0] || w->after[1]);
+    may_shift &= !wick_has_padding(&(*user)->attrs.window);
   }
   if (axis >= 0)
     add_scaling(s, x, WICK_EDIT_SCALES_OPERAND, axis, may_shift);

@@ -2,10 +2,6 @@
 
 #include <math.h>
 
-static wick_node *plus(wick_builder *b, wick_node *x, double term) {
-  return wick_with_scalar(b, &wick_op_add, x, term);
-}
-
 wick_node *wick_by_limit(wick_builder *b, wick_node *x, double limit, wick_node *above,
                          wick_node *below) {
   return wick_where(b, wick_with_scalar(b, &wick_op_gt, x, limit), above, below);
@@ -39,7 +35,7 @@ wick_node *wick_elu(wick_builder *b, wick_node *x, double alpha, double scale, d
 }
 
 wick_node *wick_hard_sigmoid(wick_builder *b, wick_node *x) {
-  return wick_with_scalar(b, &wick_op_div, wick_clamp(b, plus(b, x, 3), 0, 6), 6);
+  return wick_with_scalar(b, &wick_op_div, wick_clamp(b, wick_plus(b, x, 3), 0, 6), 6);
 }
 
 wick_node *wick_hard_swish(wick_builder *b, wick_node *x) {
@@ -49,12 +45,12 @@ wick_node *wick_hard_swish(wick_builder *b, wick_node *x) {
 wick_node *wick_gelu(wick_builder *b, wick_node *x, bool by_tanh) {
   wick_node *step;
   if (by_tanh) {
-    wick_node *cubic = wick_mul(b, x, plus(b, wick_scale(b, wick_mul(b, x, x), 0.044715), 1));
+    wick_node *cubic = wick_mul(b, x, wick_plus(b, wick_scale(b, wick_mul(b, x, x), 0.044715), 1));
     step = wick_unary(b, &wick_op_tanh, wick_scale(b, cubic, sqrt(M_2_PI)));
   } else {
     step = wick_unary(b, &wick_op_erf, wick_scale(b, x, M_SQRT1_2));
   }
-  return wick_mul(b, x, wick_scale(b, plus(b, step, 1), 0.5));
+  return wick_mul(b, x, wick_scale(b, wick_plus(b, step, 1), 0.5));
 }
 
 wick_node *wick_softplus(wick_builder *b, wick_node *x, double beta, double limit) {

@@ -22,6 +22,15 @@ typedef struct wick_window {
   int64_t before[2], after[2]; /* padding */
 } wick_window;
 
+/* How many pixels it spans along an axis. */
+static inline int64_t wick_window_reach(const wick_window *w, int axis) {
+  return (w->kernel[axis] - 1) * w->dilation[axis] + 1;
+}
+
+static inline bool wick_has_padding(const wick_window *w) {
+  return w->before[0] || w->before[1] || w->after[0] || w->after[1];
+}
+
 /* Each operator reads a few of these; ops/ops.h says which. A stride, dilation, step or number of
  * groups that is left at 0 becomes 1. Axes are never negative. */
 typedef struct wick_attrs {

@@ -84,9 +84,7 @@ static void print_field(const printer *p, const wick_field *field, const void *v
     print_ints(p, list.dims, list.rank);
     break;
   case WICK_FIELD_AXES:
-    for (int axis = 0; axis < WICK_MAX_RANK; axis++)
-      if (*(const wick_axes *)value & WICK_AXIS(axis))
-        list.dims[list.rank++] = axis;
+    list = wick_list_axes(*(const wick_axes *)value);
     print_ints(p, list.dims, list.rank);
     break;
   case WICK_FIELD_REAL_PAIR:

@@ -2,8 +2,18 @@
 
 #include "compiler/ir/ops/ops.h"
 
-wick_axis_runs wick_match_runs(wick_shape from, wick_shape to) {
-  wick_axis_runs runs;
+wick_shape wick_around(wick_shape shape, int axis) {
+  return WICK_SHAPE(wick_elements_between(shape, 0, axis), shape.dims[axis],
+                    wick_elements_between(shape, axis + 1, shape.rank));
+}
+
+/* A reshape regroups runs of adjacent axes. These are each axis's run, or -1 for a length of 1. */
+typedef struct axis_runs {
+  int from[WICK_MAX_RANK], to[WICK_MAX_RANK];
+} axis_runs;
+
+static axis_runs match_runs(wick_shape from, wick_shape to) {
+  axis_runs runs;
   int64_t seen_from = 1, seen_to = 1;
   for (int i = 0, j = 0, run = -1; i < from.rank || j < to.rank;)
     if (i < from.rank && from.dims[i] == 1) {
@@ -22,11 +32,13 @@ wick_axis_runs wick_match_runs(wick_shape from, wick_shape to) {
 }
 
 bool wick_reshape_broadcast(wick_shape part, wick_shape from, wick_shape to, wick_shape *result) {
-  wick_axis_runs runs = wick_match_runs(from, to);
+  axis_runs runs = match_runs(from, to);
   unsigned varying = 0, stretched = 0;
   for (int axis = 0; axis < from.rank; axis++)
-    if (runs.from[axis] >= 0)
-      *(part.dims[axis] == 1 ? &stretched : &varying) |= 1U << runs.from[axis];
+    if (runs.from[axis] >= 0 && part.dims[axis] == 1)
+      stretched |= 1U << runs.from[axis];
+    else if (runs.from[axis] >= 0)
+      varying |= 1U << runs.from[axis];
   *result = to;
   for (int axis = 0; axis < to.rank; axis++)
     if (runs.to[axis] >= 0 && stretched >> runs.to[axis] & 1)
@@ -55,7 +67,7 @@ bool wick_orders_agree(wick_shape shape, wick_shape order, wick_shape other) {
 }
 
 bool wick_reshape_order(wick_shape order, wick_shape from, wick_shape to, wick_shape *result) {
-  wick_axis_runs runs = wick_match_runs(from, to);
+  axis_runs runs = match_runs(from, to);
   *result = (wick_shape){0};
   for (int axis = 0; axis < to.rank; axis++)
     if (runs.to[axis] < 0)
@@ -78,7 +90,7 @@ bool wick_reshape_order(wick_shape order, wick_shape from, wick_shape to, wick_s
 }
 
 wick_shape wick_order_by_runs(wick_shape order, wick_shape from, wick_shape to) {
-  wick_axis_runs runs = wick_match_runs(from, to);
+  axis_runs runs = match_runs(from, to);
   wick_shape result = {0};
   for (int i = 0; i < order.rank; i++) {
     int run = runs.from[order.dims[i]], later = i + 1;

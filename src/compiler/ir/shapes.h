@@ -4,12 +4,8 @@
 
 #include "base/tensor.h"
 
-/* A reshape regroups runs of adjacent axes. These are each axis's run, or -1 for a length of 1. */
-typedef struct wick_axis_runs {
-  int from[WICK_MAX_RANK], to[WICK_MAX_RANK];
-} wick_axis_runs;
-
-wick_axis_runs wick_match_runs(wick_shape from, wick_shape to);
+/* `shape` as [all before `axis`, `axis`, all after it]. */
+wick_shape wick_around(wick_shape shape, int axis);
 
 /* `part` broadcasts to `from`. Gives the shape in which its elements broadcast to `to` likewise. */
 bool wick_reshape_broadcast(wick_shape part, wick_shape from, wick_shape to, wick_shape *result);

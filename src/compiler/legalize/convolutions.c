@@ -12,7 +12,7 @@ static wick_node *windows_as_channels(wick_builder *b, wick_window_op s) {
   const wick_window *w = &s.window;
   wick_node *x = s.x;
   for (int i = 1; i >= 0; i--) {
-    int64_t span = (s.outputs[i] - 1) * w->stride[i] + wick_reach(w, i);
+    int64_t span = (s.outputs[i] - 1) * w->stride[i] + wick_window_reach(w, i);
     x = wick_cut(b, x, 1 + i, -w->before[i], span, 0);
     wick_nodes taps = {0};
     for (int64_t k = 0; k < w->kernel[i]; k++)
@@ -129,7 +129,7 @@ static wick_node *fold_stride(wick_builder *b, wick_window_op s, int axis) {
 static wick_node *shorten_stride(wick_builder *b, const wick_node *node, int axis) {
   wick_window_op s = wick_window_op_of(node);
   wick_window *w = &s.window;
-  int64_t reach = wick_reach(w, axis);
+  int64_t reach = wick_window_reach(w, axis);
   if (s.groups == 1 && w->dilation[axis] == 1)
     return fold_stride(b, s, axis);
   if (reach >= w->stride[axis])

@@ -1,10 +1,5 @@
 #include "compiler/legalize/pieces.h"
 
-wick_shape wick_around(wick_shape shape, int axis) {
-  return WICK_SHAPE(wick_elements_between(shape, 0, axis), shape.dims[axis],
-                    wick_elements_between(shape, axis + 1, shape.rank));
-}
-
 wick_node *wick_reshape_along(wick_builder *b, wick_node *x, const wick_node *like, int axis) {
   wick_shape shape = like->type.shape;
   shape.dims[axis] = wick_size(x) / (wick_size(like) / wick_dim(like, axis));
@@ -72,7 +67,7 @@ wick_node *wick_build_window_op(wick_builder *b, wick_window_op s) {
     w->kernel[i] = s.weight ? wick_dim(s.weight, 2 + i) : w->kernel[i];
     w->stride[i] = s.outputs[i] > 1 ? WICK_MAX(w->stride[i], 1) : 1;
     w->dilation[i] = w->kernel[i] > 1 ? WICK_MAX(w->dilation[i], 1) : 1;
-    int64_t span = (s.outputs[i] - 1) * w->stride[i] + wick_reach(w, i);
+    int64_t span = (s.outputs[i] - 1) * w->stride[i] + wick_window_reach(w, i);
     int64_t first = WICK_MAX(-w->before[i], 0);
     int64_t end = WICK_MIN(span - w->before[i], wick_dim(s.x, 1 + i));
     if (end <= first) { /* all that it reads is a convolution's padding */

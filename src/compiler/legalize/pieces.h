@@ -6,8 +6,6 @@
 #include "compiler/ir/shapes.h"
 #include "compiler/target/windows.h"
 
-/* `shape` as [all before `axis`, `axis`, all after it]. */
-wick_shape wick_around(wick_shape shape, int axis);
 /* The elements of `x` in the shape of `like`, whose `axis` takes whatever length that needs. */
 wick_node *wick_reshape_along(wick_builder *b, wick_node *x, const wick_node *like, int axis);
 

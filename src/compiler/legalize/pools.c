@@ -52,7 +52,8 @@ static wick_node *fit_one_axis(wick_builder *b, const wick_node *node, int axis)
   wick_window_op s = wick_window_op_of(node);
   int64_t kernel = s.window.kernel[axis], stride = wick_stride_of(node, axis);
   wick_node *lines = wick_reshape(b, s.x, wick_around(s.x->type.shape, 1 + axis));
-  lines = wick_slice(b, lines, 1, 0, (s.outputs[axis] - 1) * stride + wick_reach(&s.window, axis));
+  lines = wick_slice(b, lines, 1, 0,
+                     (s.outputs[axis] - 1) * stride + wick_window_reach(&s.window, axis));
   if (s.window.dilation[axis] > 1 && kernel > 1)
     return fold_dilation(b, s, lines, axis);
   if (wick_overstrided_axis(b->graph->target, node) < 0)
@@ -125,7 +126,7 @@ static wick_node *legalize_pool(wick_builder *b, wick_node *node) {
     return NULL;
   const wick_target *target = b->graph->target;
   const wick_window *w = &node->attrs.window;
-  bool fits = wick_reach(w, 0) == w->kernel[0] && wick_reach(w, 1) == w->kernel[1] &&
+  bool fits = wick_window_reach(w, 0) == w->kernel[0] && wick_window_reach(w, 1) == w->kernel[1] &&
               wick_overstrided_axis(target, node) < 0 && wick_oversized_axis(target, w, true) < 0;
   if (needs_explicit_padding(target, node) || (!fits && wick_is_padded(node)))
     return wick_is_prescribed(node)
@@ -168,9 +169,8 @@ static wick_node *convolve_average(wick_builder *b, wick_node *node) {
   if (!pads_pixels_with_zeros(wick_unreshaped(x)) ||
       wick_oversized_axis(b->graph->target, w, false) >= 0)
     return NULL;
-  for (int i = 0; i < 2; i++)
-    if (w->before[i] || w->after[i] || w->stride[i] > WICK_NPU_STRIDE)
-      return NULL;
+  if (wick_has_padding(w) || WICK_MAX(w->stride[0], w->stride[1]) > WICK_NPU_STRIDE)
+    return NULL;
   wick_shape shape = WICK_SHAPE(wick_dim(x, 1), 1, w->kernel[0], w->kernel[1]);
   wick_node *weight =
       wick_filled(b, (wick_type){x->type.dtype, shape}, 1 / (double)(w->kernel[0] * w->kernel[1]));

@@ -63,7 +63,7 @@ static wick_node *raise_layer(wick_builder *b, const wick_node *node) {
   const wick_window *w = &node->attrs.window;
   bool slides_over_signal = WICK_IS(node, conv) && !node->attrs.nhwc && wick_dim(x, 1) == 1 &&
                             wick_dim(x, 2) == 1 && w->kernel[0] == 1 && w->dilation[1] == 1 &&
-                            !(w->before[0] | w->before[1] | w->after[0] | w->after[1]);
+                            !wick_has_padding(w);
   if (wick_size(x) == 0 || !(slides_over_signal || WICK_IS(node, linear)))
     return NULL;
   wick_node *z = transform_for(b, node, wick_dim(x, -1), w->stride[1]);

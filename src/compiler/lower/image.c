@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "compiler/ir/quant.h"
+#include "compiler/lower/arithmetic.h"
 #include "compiler/lower/embeddings.h"
 #include "compiler/lower/given.h"
 #include "compiler/target/windows.h"
@@ -187,9 +188,8 @@ static wick_lowered lower_avg_pool(wick_lowerer *l, const wick_node *node) {
   if (fits_filter)
     return x.quant.dtype == WICK_I8 && is_one_large_window(node) ? average_by_columns(l, node, x)
                                                                  : average_by_ones(l, node, x);
-  wick_quant wide = {WICK_I16, x.quant.scale / 128};
-  if (x.quant.dtype != WICK_I16 && node->quant.scale < x.quant.scale)
-    x = (wick_lowered){wick_requantize(l, x, wide), wide};
+  if (node->quant.scale < x.quant.scale)
+    x = wick_as_int16(l, x);
   return pool(l, node, x);
 }
 

@@ -1,5 +1,6 @@
 /* Reading and writing rows by their indices. */
 #include "base/text.h"
+#include "compiler/lower/arithmetic.h"
 #include "compiler/lower/embeddings.h"
 #include "compiler/target/windows.h"
 
@@ -18,23 +19,13 @@ static wick_placement limit_indexing(wick_context *ctx, const wick_target *targe
                            "make them constant, index outside the model, or use an Ethos-U85");
 }
 
-static wick_tosa_tensor *combine(wick_lowerer *l, wick_tosa_opcode opcode, wick_tosa_tensor *x,
-                                 wick_tosa_tensor *y) {
-  wick_tosa_tensor *operands[3] = {x, y};
-  if (opcode == WICK_TOSA_MUL)
-    operands[2] = wick_tosa_scalar(l->tosa, WICK_TOSA_INT8, 0);
-  return wick_tosa_add(l->tosa, opcode, NULL, WICK_TOSA_INT32,
-                       WICK_SHAPE(y->shape.dims[0], x->shape.dims[1]), operands,
-                       opcode == WICK_TOSA_MUL ? 3 : 2);
-}
-
 /* (index + length) % length, in the operators that every profile has. */
 static wick_tosa_tensor *from_front(wick_lowerer *l, wick_tosa_tensor *indices, int64_t length) {
   wick_tosa_tensor *n = wick_tosa_scalar(l->tosa, WICK_TOSA_INT32, (double)length);
   n = wick_lower_reshape(l, n, WICK_SHAPE(1, 1));
-  indices = combine(l, WICK_TOSA_ADD, indices, n);
-  wick_tosa_tensor *turns = combine(l, WICK_TOSA_INTDIV, indices, n);
-  return combine(l, WICK_TOSA_SUB, indices, combine(l, WICK_TOSA_MUL, turns, n));
+  indices = wick_apply(l, WICK_TOSA_ADD, indices, n);
+  wick_tosa_tensor *turns = wick_apply(l, WICK_TOSA_INTDIV, indices, n);
+  return wick_apply(l, WICK_TOSA_SUB, indices, wick_apply(l, WICK_TOSA_MUL, turns, n));
 }
 
 /* The axes up to the indexed one become one list of rows, so that a single operation serves. These
@@ -60,17 +51,13 @@ static wick_tosa_tensor *row_indices(wick_lowerer *l, const wick_node *node) {
   wick_tensor firsts = wick_tensor_new(l->ctx, WICK_I32, WICK_SHAPE(outer, 1));
   for (int64_t i = 0; i < outer; i++)
     wick_tensor_set_int(&firsts, i, i * length);
-  rows = combine(l, WICK_TOSA_ADD, rows, wick_lower_constant(l, firsts));
+  rows = wick_apply(l, WICK_TOSA_ADD, rows, wick_lower_constant(l, firsts));
   return wick_lower_reshape(l, rows, WICK_SHAPE(1, outer * count));
 }
 
 static wick_shape as_rows(const wick_node *x, int axis) {
   return WICK_SHAPE(1, wick_elements_between(x->type.shape, 0, axis + 1),
                     wick_elements_between(x->type.shape, axis + 1, wick_rank(x)));
-}
-
-static wick_tosa_tensor *cast(wick_lowerer *l, wick_tosa_tensor *x, wick_tosa_dtype dtype) {
-  return WICK_TOSA_ADD_OP(l->tosa, WICK_TOSA_CAST, NULL, dtype, x->shape, x);
 }
 
 /* GATHER and SCATTER take no bool. */
@@ -82,13 +69,13 @@ static wick_lowered lower_indexing(wick_lowerer *l, const wick_node *node) {
   for (int i = 0; i < node->in_count; i += 2) {
     wick_tosa_tensor *x = wick_operand_as(l, node->in[i], node->quant);
     is_bool = x->dtype == WICK_TOSA_BOOL;
-    operands[i] = wick_lower_reshape(l, is_bool ? cast(l, x, WICK_TOSA_INT8) : x,
+    operands[i] = wick_lower_reshape(l, is_bool ? wick_cast_tensor(l, x, WICK_TOSA_INT8) : x,
                                      as_rows(node->in[i], node->attrs.axis));
   }
   wick_tosa_tensor *y =
       wick_tosa_add(l->tosa, wick_lowering_of(node->op)->opcode, NULL, operands[0]->dtype,
                     as_rows(node, node->attrs.axis), operands, (size_t)node->in_count);
-  y = wick_lower_reshape(l, is_bool ? cast(l, y, WICK_TOSA_BOOL) : y, node->type.shape);
+  y = wick_lower_reshape(l, is_bool ? wick_cast_tensor(l, y, WICK_TOSA_BOOL) : y, node->type.shape);
   return (wick_lowered){y, node->quant};
 }
 

@@ -150,8 +150,7 @@ static bool is_slight(const wick_node *shift) {
 }
 
 static bool takes_step(const wick_graph *graph, const wick_node *layer, const wick_node *step) {
-  const wick_window *w = &layer->attrs.window;
-  bool is_padded = w->before[0] || w->before[1] || w->after[0] || w->after[1];
+  bool is_padded = wick_has_padding(&layer->attrs.window);
   return is_layer(layer) && !WICK_IS(layer, conv_transpose) && wick_may_merge(graph, layer, step) &&
          wick_size(step->in[1]) == wick_dim(step->in[1], channel_axis(layer)) &&
          !(WICK_IS(step, add) && is_padded && !(wick_predates(graph, 2) && is_slight(step)));

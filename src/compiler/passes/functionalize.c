@@ -5,7 +5,7 @@
  * or an input holds at the end is written back, and a state that nothing writes is a constant. */
 #include "compiler/passes/functionalize.h"
 
-#include "compiler/ir/ops/ops.h"
+#include "compiler/ir/compose.h"
 #include "compiler/passes/pass.h"
 
 /* What is known of a node of the imperative graph. */
@@ -79,14 +79,11 @@ static wick_node *positions(wick_builder *b, const memory *m) {
   return wick_constant(b, all);
 }
 
-static wick_node *flat(wick_builder *b, wick_node *x) {
-  return wick_reshape(b, x, WICK_SHAPE(wick_size(x)));
-}
-
 static wick_node *scatter(wick_builder *b, const memory *target, wick_node *value) {
-  wick_node *whole = target->owner->value, *indices = flat(b, positions(b, target));
-  value = flat(b, value);
-  return wick_reshape(b, wick_put(b, flat(b, whole), indices, value, 0, false), whole->type.shape);
+  wick_node *whole = target->owner->value, *indices = wick_flatten(b, positions(b, target));
+  value = wick_flatten(b, value);
+  return wick_reshape(b, wick_put(b, wick_flatten(b, whole), indices, value, 0, false),
+                      whole->type.shape);
 }
 
 static void store(wick_builder *b, memory *target, wick_node *value) {

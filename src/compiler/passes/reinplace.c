@@ -2,7 +2,7 @@
  * then already where its write-back would copy it.
  *
  * The graph is no longer functional after this pass, so it comes last. */
-#include "compiler/ir/ops/ops.h"
+#include "compiler/ir/rearrange.h"
 #include "compiler/passes/pass.h"
 
 #define END_OF_CALL SIZE_MAX
@@ -46,12 +46,8 @@ static bool may_overwrite(const facts *of, const wick_node *put) {
 /* ExecuTorch's index_put_ refuses an index that counts from the end. One that is out of range stays
  * so, and is still an error. */
 static wick_node *count_from_start(wick_builder *b, wick_node *indices, int64_t length) {
-  wick_node *negative = wick_with_scalar(b, &wick_op_lt, indices, 0);
-  wick_node *wrapped = wick_with_scalar(b, &wick_op_add, indices, (double)length);
-  return wick_where(b, negative, wrapped, indices);
-}
-
-static wick_node *count_constant_from_start(wick_builder *b, wick_node *indices, int64_t length) {
+  if (!WICK_IS(indices, constant))
+    return wick_from_front(b, indices, length);
   wick_tensor counted = wick_tensor_new(b->ctx, indices->type.dtype, indices->type.shape);
   for (int64_t i = 0; i < wick_size(indices); i++) {
     int64_t index = wick_tensor_get_int(&indices->attrs.tensor, i);
@@ -70,12 +66,10 @@ static void reinplace(wick_graph *graph) {
       WICK_PUSH(scratch, &chosen, node);
 
   WICK_EACH(item, chosen) {
-    wick_node *put = *item, *indices = put->in[1];
+    wick_node *put = *item;
     wick_builder b = wick_builder_before(graph, put);
     int64_t length = wick_dim(put, put->attrs.axis);
-    indices = WICK_IS(indices, constant) ? count_constant_from_start(&b, indices, length)
-                                         : count_from_start(&b, indices, length);
-    wick_set_operand(graph, put, 1, indices);
+    wick_set_operand(graph, put, 1, count_from_start(&b, put->in[1], length));
     put->attrs.in_place = true;
   }
   wick_context_destroy(scratch);

@@ -38,11 +38,6 @@ static bool is_dense(const wick_node *x) {
   return is_layer(x) && x->attrs.groups == 1;
 }
 
-static bool is_padded(const wick_node *x) {
-  const wick_window *w = &x->attrs.window;
-  return w->before[0] || w->before[1] || w->after[0] || w->after[1];
-}
-
 /* The weights from one input channel to one output channel. */
 typedef struct filter {
   const float *taps;
@@ -74,7 +69,7 @@ static extent including(extent e, double value) {
 }
 
 static extent through_depthwise(const wick_node *layer, int64_t channel, extent e) {
-  e = is_padded(layer) ? including(e, 0) : e;
+  e = wick_has_padding(&layer->attrs.window) ? including(e, 0) : e;
   filter f = filter_of(layer, channel, 0);
   double middle = bias_of(layer, channel) + sum_of(f, false) * (e.low + e.high) / 2;
   double norm = sum_of(f, true), radius = norm * (e.high - e.low) / 2;
@@ -145,7 +140,7 @@ static bool find_family(family *f) {
 /* The constant that a reader's bias takes in place of a channel. Padding would not have it. */
 static double stand_in(use reader, int64_t channel) {
   extent e = reader.operand[channel];
-  return is_padded(reader.node) ? 0 : (e.low + e.high) / 2;
+  return wick_has_padding(&reader.node->attrs.window) ? 0 : (e.low + e.high) / 2;
 }
 
 /* The most by which a reader's output moves if a channel becomes `value`. */

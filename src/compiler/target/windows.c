@@ -15,8 +15,8 @@ int64_t wick_divisor_up_to(int64_t n, int64_t limit) {
 
 int64_t wick_overhang(const wick_node *node, int axis) {
   const wick_window *w = &node->attrs.window;
-  return (wick_dim(node, 1 + axis) - 1) * w->stride[axis] + wick_reach(w, axis) - w->before[axis] -
-         wick_dim(node->in[0], 1 + axis);
+  return (wick_dim(node, 1 + axis) - 1) * w->stride[axis] + wick_window_reach(w, axis) -
+         w->before[axis] - wick_dim(node->in[0], 1 + axis);
 }
 
 bool wick_is_padded(const wick_node *node) {
@@ -41,7 +41,7 @@ int wick_oversized_axis(const wick_target *target, const wick_window *w, bool is
   for (int i = 0; i < 2; i++)
     if (w->kernel[i] > 1 && w->kernel[i] * w->dilation[i] > WICK_TOSA_EXTENT)
       return i;
-  int64_t height = w->dilation[0] > WICK_NPU_DILATION ? w->kernel[0] : wick_reach(w, 0);
+  int64_t height = w->dilation[0] > WICK_NPU_DILATION ? w->kernel[0] : wick_window_reach(w, 0);
   if (height > (is_pool ? limits->pool_height : limits->filter_height))
     return 0;
   if (w->kernel[0] * w->kernel[1] > (is_pool ? WICK_MOST_TERMS : limits->filter_area))

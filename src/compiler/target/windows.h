@@ -17,11 +17,6 @@ int64_t wick_gcd(int64_t a, int64_t b);
 /* The largest divisor of `n` that is at most `limit`. */
 int64_t wick_divisor_up_to(int64_t n, int64_t limit);
 
-/* How many pixels a window spans along an axis. */
-static inline int64_t wick_reach(const wick_window *w, int axis) {
-  return (w->kernel[axis] - 1) * w->dilation[axis] + 1;
-}
-
 /* Of an NHWC convolution or pool. A window that stops only once has no stride to speak of. */
 static inline int64_t wick_stride_of(const wick_node *node, int axis) {
   return wick_dim(node, 1 + axis) > 1 ? node->attrs.window.stride[axis] : 1;
@@ -29,6 +24,7 @@ static inline int64_t wick_stride_of(const wick_node *node, int axis) {
 
 /* The padding that its last window reaches; less than zero if pixels are left over. */
 int64_t wick_overhang(const wick_node *node, int axis);
+/* Whether any window reaches its padding. */
 bool wick_is_padded(const wick_node *node);
 /* Whether it is a convolution that multiplies each pixel by one matrix. */
 bool wick_is_pointwise_conv(const wick_node *node);

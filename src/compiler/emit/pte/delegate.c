@@ -48,7 +48,7 @@ wick_pte_delegate wick_pte_delegate_of(wick_context *ctx, const wick_target *tar
   if (binary->format == WICK_EXECUTABLE_CORTEX_M)
     return (wick_pte_delegate){WICK_CM_BACKEND, binary->code};
   bool is_tosa = binary->format == WICK_EXECUTABLE_TOSA;
-  wick_pte_delegate delegate = {is_tosa ? "TOSABackend" : "EthosUBackend",
+  wick_pte_delegate delegate = {is_tosa ? "TOSABackend" : WICK_VELA_BACKEND,
                                 is_tosa ? binary->code : pack(ctx, binary),
                                 .fast_scratch_size = (uint32_t)binary->fast_scratch_bytes};
   add_spec(ctx, &delegate, "tosa_spec", target->tosa_spec);

@@ -120,16 +120,8 @@ static wick_draft_tensor *position(wick_draft *d, const wick_node *node,
   return y;
 }
 
-static wick_shape reduced_axes(const wick_node *node) {
-  wick_shape axes = {0};
-  for (int axis = 0; axis < wick_rank(node); axis++)
-    if (node->attrs.axes & WICK_AXIS(axis))
-      axes.dims[axes.rank++] = axis;
-  return axes;
-}
-
 static wick_draft_tensor *reduce(wick_draft *d, const wick_node *node, wick_tflite_opcode opcode) {
-  return with_list(d, node, opcode, reduced_axes(node));
+  return with_list(d, node, opcode, wick_list_axes(node->attrs.axes));
 }
 
 static wick_draft_tensor *slice(wick_draft *d, const wick_node *node, wick_tflite_opcode opcode) {
@@ -219,7 +211,7 @@ static bool has_few_parts(const wick_node *node) {
 }
 
 static bool has_few_axes(const wick_node *node) {
-  return reduced_axes(node).rank <= WICK_MOST_REDUCED_AXES;
+  return wick_list_axes(node->attrs.axes).rank <= WICK_MOST_REDUCED_AXES;
 }
 
 static bool is_along_last_axis(const wick_node *node) {
@@ -228,10 +220,8 @@ static bool is_along_last_axis(const wick_node *node) {
 
 static bool is_plain_window(const wick_node *node) {
   const wick_window *w = &node->attrs.window;
-  bool is_plain = node->attrs.nhwc;
-  for (int i = 0; i < 2; i++)
-    is_plain &= !w->before[i] && !w->after[i] && (WICK_IS(node, conv) || w->dilation[i] == 1);
-  return is_plain;
+  bool is_dilated = w->dilation[0] != 1 || w->dilation[1] != 1;
+  return node->attrs.nhwc && !wick_has_padding(w) && (WICK_IS(node, conv) || !is_dilated);
 }
 
 #define ROW(op, opcode, ...)                                                                       \

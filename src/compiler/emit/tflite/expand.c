@@ -3,8 +3,9 @@
 #include <math.h>
 
 #include "compiler/emit/tflite/draft.h"
+#include "compiler/ir/compose.h"
 #include "compiler/ir/evaluate.h"
-#include "compiler/ir/ops/ops.h"
+#include "compiler/ir/shapes.h"
 
 /* A put takes a pass over its whole operand for each. */
 enum { MOST_PUT_INDICES = 16 };
@@ -95,12 +96,9 @@ static wick_node *on_three_axes(wick_builder *b, const wick_node *node) {
   int axis = node->attrs.axis;
   wick_node **operands = WICK_NEW(b->ctx, wick_node *, (size_t)node->in_count);
   for (int i = 0; i < node->in_count; i++) {
-    wick_shape shape = node->in[i]->type.shape;
-    operands[i] = node->in[i];
-    if (wick_is_builtin_data(node, i))
-      operands[i] = wick_reshape(b, operands[i],
-                                 WICK_SHAPE(wick_elements_between(shape, 0, axis), shape.dims[axis],
-                                            wick_elements_between(shape, axis + 1, shape.rank)));
+    wick_node *x = node->in[i];
+    operands[i] =
+        wick_is_builtin_data(node, i) ? wick_reshape(b, x, wick_around(x->type.shape, axis)) : x;
   }
   wick_attrs attrs = node->attrs;
   attrs.axis = 1;
@@ -170,17 +168,6 @@ static wick_node *quantize_then_clamp(wick_builder *b, const wick_node *node) {
   return wick_clamp(b, wick_quantize(b, node->in[0], quant), attrs->low, attrs->high);
 }
 
-static wick_node *without_padding(wick_builder *b, const wick_node *node, double fill) {
-  wick_attrs attrs = node->attrs;
-  wick_window *w = &attrs.window;
-  wick_node *operands[3] = {wick_pad(b, node->in[0], WICK_SHAPE(0, w->before[0], w->before[1], 0),
-                                     WICK_SHAPE(0, w->after[0], w->after[1], 0), fill)};
-  for (int i = 1; i < node->in_count; i++)
-    operands[i] = node->in[i];
-  w->before[0] = w->before[1] = w->after[0] = w->after[1] = 0;
-  return wick_rebuild(b, node, operands, &attrs);
-}
-
 static wick_node *as_plain_window(wick_builder *b, const wick_node *node) {
   const wick_window *w = &node->attrs.window;
   if (!node->attrs.nhwc)
@@ -189,7 +176,7 @@ static wick_node *as_plain_window(wick_builder *b, const wick_node *node) {
     return node->op->expand(b, node);
   if (WICK_IS(node, max_pool) && (w->dilation[0] != 1 || w->dilation[1] != 1))
     return NULL;
-  return without_padding(b, node, WICK_IS(node, conv) ? 0 : -INFINITY);
+  return wick_pad_explicitly(b, node, node->in[0], WICK_IS(node, conv) ? 0 : -INFINITY);
 }
 
 static wick_node *in_other_form(wick_builder *b, const wick_node *node) {
@@ -219,26 +206,16 @@ static wick_node *expand_clamp(wick_builder *b, const wick_node *node) {
   return y;
 }
 
-/* A list, laid along one axis of something with the rank of `x`. */
-static wick_node *laid_along(wick_builder *b, wick_node *list, const wick_node *x, int axis) {
-  wick_shape shape = {wick_rank(x)};
-  for (int i = 0; i < shape.rank; i++)
-    shape.dims[i] = i == axis ? wick_size(list) : 1;
-  return wick_reshape(b, list, shape);
-}
-
 static wick_node *expand_dequantize_channels(wick_builder *b, const wick_node *node) {
   int axis = node->attrs.axis;
-  wick_node *scales = laid_along(b, wick_cast(b, node->in[1], WICK_F32), node, axis);
-  wick_node *zero_points = laid_along(b, wick_cast(b, node->in[2], WICK_F32), node, axis);
+  wick_node *scales = wick_lay_along(b, wick_cast(b, node->in[1], WICK_F32), axis, wick_rank(node));
+  wick_node *zero_points =
+      wick_lay_along(b, wick_cast(b, node->in[2], WICK_F32), axis, wick_rank(node));
   return wick_mul(b, wick_sub(b, wick_cast(b, node->in[0], WICK_F32), zero_points), scales);
 }
 
 static wick_node *counting(wick_builder *b, const wick_node *x, int axis, int64_t first) {
-  wick_tensor list = wick_tensor_new(b->ctx, WICK_I32, WICK_SHAPE(wick_dim(x, axis)));
-  for (int64_t i = 0; i < wick_dim(x, axis); i++)
-    wick_tensor_set_int(&list, i, first + i);
-  return laid_along(b, wick_constant(b, list), x, axis);
+  return wick_lay_along(b, wick_ramp(b, WICK_I32, wick_dim(x, axis), first, 1), axis, wick_rank(x));
 }
 
 /* Each index selects its slice, whether it counts from the start or from the end. */

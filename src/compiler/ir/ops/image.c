@@ -27,14 +27,10 @@ static wick_type infer_image(wick_context *ctx, const wick_node *node) {
   return node->in[0]->type;
 }
 
-static int64_t reach(const wick_window *window, int which) {
-  return (window->kernel[which] - 1) * window->dilation[which] + 1;
-}
-
 static void require_window(wick_context *ctx, const wick_node *node, int which) {
   const wick_window *w = &node->attrs.window;
   REQUIRE(is_positive(w->kernel[which]) && is_positive(w->stride[which]) &&
-              is_positive(w->dilation[which]) && is_amount(reach(w, which)),
+              is_positive(w->dilation[which]) && is_amount(wick_window_reach(w, which)),
           "a positive kernel, stride and dilation");
 }
 
@@ -45,7 +41,7 @@ static wick_type infer_slide(wick_context *ctx, const wick_node *node) {
     require_window(ctx, node, i);
     REQUIRE(is_amount(w->before[i]) && is_amount(w->after[i]), "no negative padding");
     int64_t *length = &type.shape.dims[wick_spatial_axis(node, i)];
-    int64_t room = w->before[i] + *length + w->after[i] - reach(w, i);
+    int64_t room = w->before[i] + *length + w->after[i] - wick_window_reach(w, i);
     REQUIRE(room >= 0, "a kernel no larger than the padded image");
     *length = room / w->stride[i] + 1;
   }
@@ -57,7 +53,7 @@ static bool pads_evenly(const wick_node *node) {
   const wick_window *w = &node->attrs.window;
   for (int i = 0; i < 2; i++) {
     int axis = wick_spatial_axis(node, i);
-    int64_t room = wick_dim(node->in[0], axis) + 2 * w->before[i] - reach(w, i);
+    int64_t room = wick_dim(node->in[0], axis) + 2 * w->before[i] - wick_window_reach(w, i);
     if (room < 0 || room / w->stride[i] + 1 != wick_dim(node, axis))
       return false;
     if (!WICK_IS(node, conv) && w->before[i] > w->kernel[i] / 2)
@@ -66,9 +62,7 @@ static bool pads_evenly(const wick_node *node) {
   return true;
 }
 
-/* `node` without padding of its own, on `x` padded with `value`. */
-static wick_node *pad_explicitly(wick_builder *b, const wick_node *node, wick_node *x,
-                                 double value) {
+wick_node *wick_pad_explicitly(wick_builder *b, const wick_node *node, wick_node *x, double value) {
   wick_attrs attrs = node->attrs;
   wick_shape before = {4}, after = {4};
   for (int i = 0; i < 2; i++) {
@@ -120,7 +114,7 @@ static wick_type infer_conv_transpose(wick_context *ctx, const wick_node *node) 
                 w->after[i] > w->before[i] - WICK_MAX(w->stride[i], w->dilation[i]),
             "an output padding below the stride or the dilation");
     int64_t *length = &type.shape.dims[wick_spatial_axis(node, i)];
-    *length = (*length - 1) * w->stride[i] + reach(w, i) - w->before[i] - w->after[i];
+    *length = (*length - 1) * w->stride[i] + wick_window_reach(w, i) - w->before[i] - w->after[i];
   }
   return type;
 }
@@ -138,7 +132,7 @@ static bool call_conv(wick_call *call, const wick_node *node) {
 }
 
 static wick_node *expand_conv(wick_builder *b, const wick_node *node) {
-  return pad_explicitly(b, node, node->in[0], 0);
+  return wick_pad_explicitly(b, node, node->in[0], 0);
 }
 
 /* PyTorch's crops no more at the end than at the start. */
@@ -247,8 +241,8 @@ static bool call_avg_pool(wick_call *call, const wick_node *node) {
 static wick_node *expand_avg_pool(wick_builder *b, const wick_node *node) {
   wick_type plane = node->in[0]->type;
   plane.shape.dims[0] = plane.shape.dims[wick_channel_axis(node)] = 1;
-  wick_node *share = pad_explicitly(b, node, wick_filled(b, plane, 1), 0);
-  return wick_div(b, pad_explicitly(b, node, node->in[0], 0), share);
+  wick_node *share = wick_pad_explicitly(b, node, wick_filled(b, plane, 1), 0);
+  return wick_div(b, wick_pad_explicitly(b, node, node->in[0], 0), share);
 }
 
 static bool call_max_pool(wick_call *call, const wick_node *node) {
@@ -261,7 +255,7 @@ static bool call_max_pool(wick_call *call, const wick_node *node) {
 
 static wick_node *expand_max_pool(wick_builder *b, const wick_node *node) {
   double lowest = wick_is_float(node) ? -INFINITY : (double)wick_dtype_min(node->type.dtype);
-  return pad_explicitly(b, node, node->in[0], lowest);
+  return wick_pad_explicitly(b, node, node->in[0], lowest);
 }
 
 static wick_gain_rule gain_by_channel(const wick_node *node, int index) {

@@ -117,6 +117,8 @@ wick_quant wick_stated_quant(const wick_node *node);
 
 /* Reductions and scans */
 
+/* From the first to the last. */
+wick_shape wick_list_axes(wick_axes axes);
 /* sum, mean, prod, amax, amin or any. The result keeps the dtype and the rank. */
 wick_node *wick_reduce(wick_builder *b, const wick_op *op, wick_node *x, wick_axes axes);
 /* softmax, log_softmax or cumsum; or argmax or argmin, which give i64 and keep the rank. */
@@ -145,6 +147,8 @@ wick_node *wick_pool2d(wick_builder *b, const wick_op *op, wick_node *x, wick_wi
 /* Where an image operator has its channels, and its height (0) or width (1). */
 int wick_channel_axis(const wick_node *image_op);
 int wick_spatial_axis(const wick_node *image_op, int which);
+/* The same operator without padding of its own, on `x` padded with `value`. */
+wick_node *wick_pad_explicitly(wick_builder *b, const wick_node *node, wick_node *x, double value);
 /* The same operator in the other layout, between two permutes. */
 wick_node *wick_switch_layout(wick_builder *b, const wick_node *image_op);
 

@@ -12,7 +12,7 @@ static wick_type infer_reduce(wick_context *ctx, const wick_node *node) {
   return type;
 }
 
-static wick_shape list_axes(wick_axes axes) {
+wick_shape wick_list_axes(wick_axes axes) {
   wick_shape list = {0};
   for (int axis = 0; axis < WICK_MAX_RANK; axis++)
     if (axes & WICK_AXIS(axis))
@@ -21,20 +21,20 @@ static wick_shape list_axes(wick_axes axes) {
 }
 
 static bool call_reduce(wick_call *call, const wick_node *node) {
-  wick_shape axes = list_axes(node->attrs.axes);
+  wick_shape axes = wick_list_axes(node->attrs.axes);
   bool takes_dtype = WICK_IS(node, sum) || WICK_IS(node, mean);
   return wick_call_kernel(call, node->op->kernel, takes_dtype ? "vIbnr" : "vIbr", node->in[0],
                           axes.dims, axes.rank, true);
 }
 
 static bool call_prod(wick_call *call, const wick_node *node) {
-  wick_shape axes = list_axes(node->attrs.axes);
+  wick_shape axes = wick_list_axes(node->attrs.axes);
   return axes.rank == 1 && wick_call_kernel(call, "aten::prod.int_out", "vibir", node->in[0],
                                             axes.dims[0], true, (int64_t)node->type.dtype);
 }
 
 static wick_node *expand_prod(wick_builder *b, const wick_node *node) {
-  wick_shape axes = list_axes(node->attrs.axes);
+  wick_shape axes = wick_list_axes(node->attrs.axes);
   wick_node *x = node->in[0];
   for (int i = 0; i < axes.rank; i++)
     x = wick_reduce(b, node->op, x, WICK_AXIS(axes.dims[i]));
