@@ -7,8 +7,6 @@
 #include "compiler/ir/ops/ops.h"
 #include "compiler/policy/policy.h"
 
-static const wick_range NO_RANGE = {INFINITY, -INFINITY};
-
 typedef struct value {
   bool after_input, before_output; /* only elementwise steps and moves lie between */
   bool on_cpu;
@@ -57,13 +55,9 @@ static void find_ends(const surveyor *s, const bool *wanted) {
       size_t count = (size_t)wick_dim(node, axis_number(node, which));
       v->channels[which] = WICK_NEW(s->ctx, wick_range, count);
       for (size_t c = 0; c < count; c++)
-        v->channels[which][c] = NO_RANGE;
+        v->channels[which][c] = WICK_NO_VALUES;
     }
   }
-}
-
-static wick_range hull(wick_range a, wick_range b) {
-  return (wick_range){b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high};
 }
 
 static void watch(void *user, const wick_node *node, const void *data) {
@@ -74,7 +68,7 @@ static void watch(void *user, const wick_node *node, const void *data) {
     for (int64_t i = 0, size = wick_size(node), count = wick_dim(node, axis); i < size; i++) {
       float x = ((const float *)data)[i];
       wick_range *range = &v->channels[which][i / inner % count];
-      *range = fabsf(x) < WICK_HUGE ? hull(*range, (wick_range){x, x}) : *range;
+      *range = fabsf(x) < WICK_HUGE ? wick_range_hull((wick_range){x, x}, *range) : *range;
       v->has_masks |= x <= WICK_MASKED_BELOW;
       v->lowest_other = x > WICK_MASKED_BELOW && x < v->lowest_other ? x : v->lowest_other;
     }
@@ -89,7 +83,7 @@ static bool has_masks(const value *v) {
 static double unevenness(const wick_range *channels, int64_t count, wick_range whole) {
   double narrowest = INFINITY;
   for (int64_t c = 0; c < count; c++) {
-    whole = hull(whole, channels[c]);
+    whole = wick_range_hull(channels[c], whole);
     if (channels[c].high > channels[c].low)
       narrowest = fmin(narrowest, (double)channels[c].high - channels[c].low);
   }
@@ -133,10 +127,10 @@ static void add_scaling(const surveyor *s, const wick_node *node, wick_edit_kind
     return;
   const wick_range *channels = s->values[node->id].channels[which];
   int64_t count = wick_dim(node, axis);
-  wick_range whole = NO_RANGE;
-  if (may_shift && unevenness(channels, count, NO_RANGE) < WICK_PART_RATIO / 2.0) {
+  wick_range whole = WICK_NO_VALUES;
+  if (may_shift && unevenness(channels, count, WICK_NO_VALUES) < WICK_PART_RATIO / 2.0) {
     for (int64_t c = 0; c < count; c++)
-      whole = hull(whole, channels[c]);
+      whole = wick_range_hull(channels[c], whole);
     channels = &whole;
     count = 1;
   }

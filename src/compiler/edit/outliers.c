@@ -17,7 +17,7 @@ typedef struct survey {
 static bool shows_outlier(const wick_node *norm, const void *data) {
   wick_range range = wick_range_of(&(wick_tensor){norm->type, (void *)data});
   double most = sqrt(WICK_OUTLIER_ENERGY * (double)wick_dim(norm, -1));
-  return fmaxf(-range.low, range.high) > fmin(WICK_OUTLIER_CHANNEL, most);
+  return wick_magnitude(range) > fmin(WICK_OUTLIER_CHANNEL, most);
 }
 
 static void watch(void *user, const wick_node *node, const void *data) {
@@ -47,15 +47,11 @@ static wick_nodes find_layers(wick_context *ctx, const wick_graph *graph, float 
   return layers;
 }
 
-static int descending(const void *a, const void *b) {
-  return (*(const float *)a < *(const float *)b) - (*(const float *)a > *(const float *)b);
-}
-
 /* Marks those that are far above all but the few largest. */
 static void mark_massive(wick_context *ctx, const float *sizes, size_t count, bool *is_massive) {
   float *sorted = wick_duplicate(ctx, sizes, count * sizeof *sizes);
-  qsort(sorted, count, sizeof *sorted, descending);
-  float usual = sorted[WICK_MIN(WICK_FEW_NEURONS / 2, count / 8)];
+  wick_sort_floats(sorted, count);
+  float usual = sorted[count - 1 - WICK_MIN(WICK_FEW_NEURONS / 2, count / 8)];
   for (size_t c = 0; c < count && usual > 0; c++)
     is_massive[c] |= sizes[c] > WICK_MASSIVE_NEURON * usual;
 }

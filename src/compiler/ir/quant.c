@@ -1,6 +1,6 @@
 #include "compiler/ir/quant.h"
 
-#include <math.h>
+#include <stdlib.h>
 
 #include "simulator/kernels/floating.h"
 
@@ -41,6 +41,15 @@ wick_tensor wick_quantize_tensor(wick_context *ctx, const wick_tensor *tensor, w
 wick_range wick_reach_of(wick_quant quant) {
   return (wick_range){quant.scale * (float)(wick_dtype_min(quant.dtype) - quant.zero_point),
                       quant.scale * (float)(wick_dtype_max(quant.dtype) - quant.zero_point)};
+}
+
+static int least_first(const void *a, const void *b) {
+  float x = *(const float *)a, y = *(const float *)b;
+  return x != y ? (x > y) - (x < y) : (signbit(y) != 0) - (signbit(x) != 0);
+}
+
+void wick_sort_floats(float *values, size_t count) {
+  qsort(values, count, sizeof *values, least_first);
 }
 
 wick_multiplier wick_multiplier_for(double ratio, int bits) {

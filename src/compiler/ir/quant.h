@@ -3,6 +3,8 @@
 #ifndef WICK_IR_QUANT_H
 #define WICK_IR_QUANT_H
 
+#include <math.h>
+
 #include "base/tensor.h"
 
 /* A number this large stands for infinity, as finfo.min does. */
@@ -23,6 +25,14 @@ typedef struct wick_range {
   float low, high;
 } wick_range;
 
+/* What nothing has been added to yet. */
+#define WICK_NO_VALUES ((wick_range){INFINITY, -INFINITY})
+
+/* How far it reaches from 0. */
+static inline float wick_magnitude(wick_range range) {
+  return fmaxf(-range.low, range.high);
+}
+
 static inline float wick_clamp_to(float x, wick_range range) {
   return x < range.low ? range.low : x > range.high ? range.high : x;
 }
@@ -40,6 +50,9 @@ wick_range wick_reach_of(wick_quant quant);
 /* Rounds to nearest and saturates. NaN becomes zero. */
 int32_t wick_quantize_value(double value, wick_quant quant);
 wick_tensor wick_quantize_tensor(wick_context *ctx, const wick_tensor *tensor, wick_quant quant);
+
+/* The least first, and -0 before 0, so that every C library gives one order. None is NaN. */
+void wick_sort_floats(float *values, size_t count);
 
 /* value / 2^shift */
 typedef struct wick_multiplier {

@@ -64,8 +64,10 @@ static bool is_whole(const wick_node *x) {
 static masked split_product(wick_builder *b, wick_node *x, double hiding, int depth) {
   double factor = 0;
   wick_is_uniform(x->in[1], &factor);
-  if (factor <= hiding && isfinite(factor) && is_whole(x->in[0])) /* (1 - mask) * -1e9 */
-    return (masked){wick_scalar_like(b, x, 0), wick_with_scalar(b, &wick_op_gt, x->in[0], 0.5)};
+  if (factor <= hiding && isfinite(factor) && is_whole(x->in[0])) { /* (1 - mask) * -1e9 */
+    wick_node *zero = wick_scalar_like(b, x, 0);
+    return (masked){zero, wick_with_scalar(b, &wick_op_gt, x->in[0], 0.5)};
+  }
   if (!(factor > 0))
     return (masked){x};
   masked inner = split(b, x->in[0], hiding / factor, depth);

@@ -10,12 +10,12 @@
 #include "simulator/kernels/floating.h"
 
 enum { BATCH_PER_THREAD = 4, LANES = 8 };
-static const wick_range NO_RANGE = {INFINITY, -INFINITY};
 
 static wick_extremes nothing_seen(void) {
-  wick_extremes e = {NO_RANGE, NO_RANGE, NO_RANGE, INFINITY, .first_nan = SIZE_MAX};
+  wick_extremes e = {WICK_NO_VALUES, WICK_NO_VALUES, WICK_NO_VALUES, INFINITY,
+                     .first_nan = SIZE_MAX};
   for (int i = 0; i < WICK_TAIL; i++)
-    e.tails[i] = NO_RANGE;
+    e.tails[i] = WICK_NO_VALUES;
   return e;
 }
 
@@ -24,14 +24,11 @@ static void widen(wick_range *range, wick_range by) {
   range->high = by.high > range->high ? by.high : range->high;
 }
 
-static float reach_of(wick_range range) {
-  return fmaxf(-range.low, range.high);
-}
-
 /* Of samples that reach equally far, the first counts, whichever was seen first. */
 static void add_to_tails(wick_extremes *e, wick_range range, size_t sample) {
-  float record = reach_of(e->tails[0]);
-  if (reach_of(range) > record || (reach_of(range) == record && sample < e->widest_sample))
+  float record = wick_magnitude(e->tails[0]);
+  if (wick_magnitude(range) > record ||
+      (wick_magnitude(range) == record && sample < e->widest_sample))
     e->widest_sample = sample;
   for (wick_range *tail = e->tails; tail < e->tails + WICK_TAIL; tail++) {
     wick_range inner = {fmaxf(tail->low, range.low), fminf(tail->high, range.high)};
@@ -41,13 +38,13 @@ static void add_to_tails(wick_extremes *e, wick_range range, size_t sample) {
 }
 
 static void see_values(wick_extremes *e, const float *values, size_t count, size_t sample) {
-  wick_range range = NO_RANGE;
+  wick_range range = WICK_NO_VALUES;
   if (wick_widen_range(wick_best_simd(), values, count, &range.low, &range.high) &&
-      reach_of(range) < -WICK_MASKED_BELOW) {
+      wick_magnitude(range) < -WICK_MASKED_BELOW) {
     widen(&e->all, range);
     widen(&e->unmasked, range);
   } else {
-    range = NO_RANGE;
+    range = WICK_NO_VALUES;
     for (const float *x = values; x < values + count; x++) {
       e->first_nan = isnan(*x) ? WICK_MIN(e->first_nan, sample) : e->first_nan;
       widen(&e->all, (wick_range){*x, *x});
@@ -133,7 +130,7 @@ typedef struct watcher {
 } watcher;
 
 static void watch_growth(growth *g, wick_extremes *e, bool is_late) {
-  float magnitude = fmaxf(-e->all.low, e->all.high);
+  float magnitude = wick_magnitude(e->all);
   g->late_records += is_late && magnitude > g->record;
   g->record = magnitude;
   g->at_half_time = is_late ? g->at_half_time : magnitude;

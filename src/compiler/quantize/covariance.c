@@ -7,7 +7,6 @@
 #include "compiler/quantize/covariance.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/disjoint_sets.h"
@@ -47,10 +46,6 @@ static const wick_node *rows_read_by(const wick_node *conv) {
   return x;
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
 /* A row that is not finite counts as zeros. */
 static void limit_rows(accumulator *a) {
   float sizes[BLOCK_ROWS], sorted[BLOCK_ROWS];
@@ -62,13 +57,13 @@ static void limit_rows(accumulator *a) {
       memset(a->block + r * a->width, 0, a->width * sizeof(float));
     sizes[r] = sorted[r] = squares < WICK_HUGE ? (float)sqrt(squares / (double)a->width) : 0;
   }
-  qsort(sorted, a->pending, sizeof *sorted, ascending);
+  wick_sort_floats(sorted, a->pending);
   float median = sorted[a->pending / 2];
   if (median == 0)
     return;
   wick_type type = {WICK_F32, WICK_SHAPE((int64_t)(a->pending * a->width))};
   wick_range range = wick_range_of(&(wick_tensor){type, a->block});
-  a->crest = fmaxf(a->crest, fmaxf(-range.low, range.high) / median);
+  a->crest = fmaxf(a->crest, wick_magnitude(range) / median);
   for (size_t r = 0; r < a->pending; r++)
     for (size_t c = 0; c < a->width && sizes[r] > WICK_LARGEST_ROW * median; c++)
       a->block[r * a->width + c] *= WICK_LARGEST_ROW * median / sizes[r];

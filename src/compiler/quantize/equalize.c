@@ -148,7 +148,7 @@ static void choose_for_region(wick_context *ctx, const wick_region *region,
   double *room = find_room(ctx, region, extremes, samples);
   double *energy = WICK_NEW(ctx, double, region->channels), heaviest = 0;
   WICK_EACH(member, region->members) {
-    if (!(fmaxf(-extremes[(*member)->id].all.low, extremes[(*member)->id].all.high) < WICK_HUGE))
+    if (!(wick_magnitude(extremes[(*member)->id].all) < WICK_HUGE))
       return;
     WICK_EACH(user, (*member)->users)
       if (WICK_IS(*user, conv) && wick_dim((*user)->in[1], 1) > 1)

@@ -35,7 +35,7 @@ static void narrow_constant(wick_graph *graph, wick_node *constant, wick_range a
                             wick_choice *choice) {
   wick_range range = choice->range;
   if ((choice->low_saturates || choice->high_saturates) &&
-      fmaxf(-all.low, all.high) > 2 * (range.high - range.low))
+      wick_magnitude(all) > 2 * (range.high - range.low))
     wick_clamp_constant(graph->ctx, constant, range);
   else
     choice->low_saturates = choice->high_saturates = false;
@@ -67,7 +67,7 @@ void wick_choose_ranges(wick_graph *graph, const wick_extremes *extremes, bool m
   extremes = complete_extremes(scratch, graph, extremes);
   wick_range *needs = WICK_NEW(scratch, wick_range, graph->id_limit);
   WICK_EACH_NODE(node, graph)
-    needs[node->id] = (wick_range){INFINITY, -INFINITY};
+    needs[node->id] = WICK_NO_VALUES;
   WICK_EACH_NODE_BACKWARDS(node, graph) {
     wick_choice *choice = &choices[node->id];
     /* State is read again by later calls, which may need any of it. */

@@ -1,7 +1,6 @@
 #include "compiler/quantize/sample_checks.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -16,17 +15,8 @@ static const char *sample_name(wick_context *ctx, const wick_sample_source *sour
   return one.items[0].name;
 }
 
-static float reach_of(wick_range range) {
-  return fmaxf(-range.low, range.high);
-}
-
 static float furthest_in(wick_range range) {
   return -range.low > range.high ? range.low : range.high;
-}
-
-static int by_reach(const void *a, const void *b) {
-  float x = reach_of(*(const wick_range *)a), y = reach_of(*(const wick_range *)b);
-  return (x > y) - (x < y);
 }
 
 /* What the samples that have an input give it. */
@@ -49,7 +39,7 @@ static void see(wick_context *ctx, sightings *s, const wick_tensor *x, size_t sa
 /* An additive mask has nothing above 0, and is meant to reach far. */
 static bool check_ranges(wick_context *ctx, const wick_node *input, const sightings *seen,
                          const wick_sample_source *source, bool *sets_range) {
-  wick_range *ranges = seen->ranges.items;
+  const wick_range *ranges = seen->ranges.items;
   size_t count = seen->ranges.count, lowest = 0, highest = 0;
   for (size_t i = 0; i < count; i++) {
     lowest = ranges[i].low < ranges[lowest].low ? i : lowest;
@@ -59,9 +49,12 @@ static bool check_ranges(wick_context *ctx, const wick_node *input, const sighti
   lowest = seen->samples.items[lowest];
   highest = seen->samples.items[highest];
   sets_range[lowest] = sets_range[highest] = true;
-  qsort(ranges, count, sizeof *ranges, by_reach);
-  float usual = reach_of(ranges[(count - 1) * 9 / 10]);
-  if (count < WICK_TAIL || !(usual > 0) || reach_of(all) < WICK_OUTLIER_INPUT * usual ||
+  float *magnitudes = WICK_NEW(ctx, float, count);
+  for (size_t i = 0; i < count; i++)
+    magnitudes[i] = wick_magnitude(ranges[i]);
+  wick_sort_floats(magnitudes, count);
+  float usual = magnitudes[(count - 1) * 9 / 10];
+  if (count < WICK_TAIL || !(usual > 0) || wick_magnitude(all) < WICK_OUTLIER_INPUT * usual ||
       (all.high <= 0 && all.low <= WICK_MASK_VALUE))
     return false;
   wick_warn(ctx, (wick_concern){.subject = input->attrs.name},
@@ -125,9 +118,9 @@ void wick_check_extremes(wick_context *ctx, const wick_graph *graph, const wick_
                          const wick_sample_source *source) {
   WICK_EACH_NODE(node, graph) {
     const wick_extremes *e = &extremes[node->id];
-    float usual = reach_of(e->tails[2]);
+    float usual = wick_magnitude(e->tails[2]);
     if (!wick_is_delegated(node) || node->type.dtype != WICK_F32 || !(usual > 0) ||
-        wick_has_low_masks(e) || reach_of(e->tails[0]) < WICK_OUTLIER_VALUE * usual)
+        wick_has_low_masks(e) || wick_magnitude(e->tails[0]) < WICK_OUTLIER_VALUE * usual)
       continue;
     wick_warn(ctx, (wick_concern){.origin = node->origin},
               "%s takes this value to %g, where all but two samples stay within %.3g of 0; that "

@@ -315,8 +315,7 @@ const wick_weights *wick_quantize_weights(wick_context *ctx, const wick_node *co
   rounder r = {count, format.bits == 4 ? 7 : 127, .order = moments.order};
   r.errors = moments.factors ? wick_alloc(ctx, count, sizeof *r.errors) : NULL;
   wick_range all = format.step ? wick_range_of(&conv->in[1]->attrs.tensor) : (wick_range){0};
-  layer l = {conv, format,
-             fmaxf(-all.low, all.high) / r.levels * (float)exp2(0.5 * (format.step - 1))};
+  layer l = {conv, format, wick_magnitude(all) / r.levels * (float)exp2(0.5 * (format.step - 1))};
   l.values = WICK_NEW(ctx, int8_t, size);
   l.scales = WICK_NEW(ctx, float, channels);
   l.bias = wick_duplicate(ctx, conv->in[2]->attrs.tensor.data, channels * sizeof(float));

@@ -55,10 +55,7 @@ typedef struct probe {
 static void round_values(float *values, size_t count, wick_quant quant) {
   wick_range reach = wick_reach_of(quant);
   for (float *x = values, inverse = 1 / quant.scale; x < values + count; x++)
-    *x = quant.scale * wick_round((*x < reach.low    ? reach.low
-                                   : *x > reach.high ? reach.high
-                                                     : *x) *
-                                  inverse);
+    *x = quant.scale * wick_round(wick_clamp_to(*x, reach) * inverse);
 }
 
 static void round_source(void *user, const wick_node *node, const void *data) {

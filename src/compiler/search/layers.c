@@ -112,7 +112,7 @@ static void compare_layer(void *user, const wick_node *node, const void *data) {
     for (size_t c = 0; c < g->channels; c++) {
       float factor = g->factors ? g->factors[c] : 1;
       float x = expected[row + c] * factor, y = actual[row + c];
-      x = x < g->matters.low ? g->matters.low : x > g->matters.high ? g->matters.high : x;
+      x = wick_clamp_to(x, g->matters);
       if (!(fabsf(x) < WICK_HUGE && fabsf(y) < WICK_HUGE))
         continue;
       bool is_clipped = x < g->reach.low || x > g->reach.high;

@@ -1,5 +1,4 @@
 /* A function of one value, applied to each element. */
-#include <stdlib.h>
 
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/support.h"
@@ -56,10 +55,6 @@ static float low_without_masks(const wick_extremes *e) {
   return wick_has_low_masks(e) ? e->unmasked.low : e->all.low;
 }
 
-static int ascending(const void *a, const void *b) {
-  return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
-}
-
 /* These lie closer together than a table's entries, and reach out to any mask. */
 static wick_tensor test_points(wick_context *ctx, const wick_extremes *e) {
   wick_range all = {fmaxf(e->all.low, -WICK_HUGE), fminf(e->all.high, WICK_HUGE)};
@@ -77,7 +72,7 @@ static wick_tensor test_points(wick_context *ctx, const wick_extremes *e) {
   }
   x[0] = all.low;
   x[1] = all.high;
-  qsort(points.data, (size_t)count, sizeof(float), ascending);
+  wick_sort_floats(points.data, (size_t)count);
   return points;
 }
 
