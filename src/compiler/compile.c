@@ -27,7 +27,7 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
       wick_name_model_files(ctx, wick_strings_after(ctx, model_path, options->more_models));
   wick_method *joint = WICK_NEW(ctx, wick_method, 1);
   *joint = wick_import(ctx, files, s->input_shapes);
-  if (joint->joined && s->container->is_for_micro)
+  if (joint->joined && s->container->has_one_method)
     wick_fail(ctx, WICK_UNSUPPORTED,
               "the model has %zu methods, and TFLite Micro runs one; write a .pte, or compile one "
               "method, at one --input-shape",

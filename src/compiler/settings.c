@@ -228,21 +228,22 @@ static const wick_target *with_codegen(wick_context *ctx, const wick_target *tar
 static const wick_container *parse_container(wick_context *ctx, const wick_target *target,
                                              const wick_compile_options *o) {
   const wick_container *container = wick_container_named(ctx, o->format ? o->format : "pte");
+  bool only_npu = container->has_only_npu_binaries, one_arena = container->has_scratch_in_arena;
   const struct {
-    bool is_given;
+    bool applies;
     const char *reason;
   } obstacles[] = {
-      {!target->npu, wick_format(ctx,
-                                 "holds an NPU's binaries, and %s has no NPU; choose an "
-                                 "Ethos-U target",
-                                 target->name)},
-      {target->cpu, "runs on TFLite Micro's kernels, not Wick's; leave out --cpu"},
-      {o->delegate_tosa, "cannot hold TOSA; leave out --delegate tosa"},
-      {o->io_in_scratch, "always has its ports in scratch; leave out --io-in-scratch"},
-      {o->scratch_in_arena, "always has scratch in its arena; leave out --scratch-in-arena"},
+      {only_npu && !target->npu,
+       wick_format(ctx, "holds an NPU's binaries, and %s has no NPU; choose an Ethos-U target",
+                   target->name)},
+      {only_npu && target->cpu, "runs on TFLite Micro's kernels, not Wick's; leave out --cpu"},
+      {only_npu && o->delegate_tosa, "cannot hold TOSA; leave out --delegate tosa"},
+      {one_arena && o->io_in_scratch, "always has its ports in scratch; leave out --io-in-scratch"},
+      {one_arena && o->scratch_in_arena,
+       "always has scratch in its arena; leave out --scratch-in-arena"},
   };
-  for (size_t i = 0; container->is_for_micro && i < WICK_COUNT(obstacles); i++)
-    if (obstacles[i].is_given)
+  for (size_t i = 0; i < WICK_COUNT(obstacles); i++)
+    if (obstacles[i].applies)
       wick_fail(ctx, WICK_BAD_OPTION, "a .%s %s, or write a .pte", container->name,
                 obstacles[i].reason);
   return container;
@@ -335,7 +336,7 @@ const wick_settings *wick_parse_settings(wick_context *ctx, const wick_compile_o
   s->target = with_cpu(ctx, wick_target_named(ctx, o->spec.target), o->cpu);
   s->target = with_codegen(ctx, s->target, o);
   s->container = parse_container(ctx, s->target, o);
-  if (s->board && s->board->needs_tflite && !s->container->is_for_micro)
+  if (s->board && s->board->needs_tflite && s->container != &wick_container_tflite)
     wick_tell(ctx, WICK_WARNING,
               "the software of %s takes only a .tflite; give the output that extension",
               s->board->name);

@@ -78,7 +78,8 @@ static const wick_pass *const for_tosa[] = {
 
 #define TOSA_PIPELINE .pipeline = for_tosa, .first_decomposition = &wick_pass_choose_kernels
 #define ETHOS_U                                                                                    \
-  .is_quantized = true, .forms = &wick_vela_forms, TOSA_PIPELINE, .codegen = &wick_codegen_vela
+  .is_quantized = true, .has_binaries = true, .forms = &wick_vela_forms, TOSA_PIPELINE,            \
+  .codegen = &wick_codegen_vela
 #define TOSA .limits = &wick_tosa_limits, .forms = &wick_tosa_forms
 
 /* Each is a target for every size of that NPU. The default systems are ExecuTorch's, so that
@@ -106,19 +107,18 @@ static const wick_cpu_model cpus[] = {
     {"cortex-m33", "-mcpu=cortex-m33"},
 };
 
-#define CORTEX_M(index, text)                                                                      \
-  {                                                                                                \
-    NULL, text, .is_quantized = true, .limits = &wick_tosa_limits, .forms = &wick_cortex_m_forms,  \
-                .tosa_spec = "TOSA-1.0+INT+int16+int4", TOSA_PIPELINE,                             \
-                .codegen = &wick_codegen_cortex_m, .cpu = &cpus[index]                             \
-  }
+#define CORTEX_M                                                                                   \
+  .is_quantized = true, .has_binaries = true, .has_plain_scratch = true, .has_slow_matmul = true,  \
+  .limits = &wick_tosa_limits, .forms = &wick_cortex_m_forms,                                      \
+  .tosa_spec = "TOSA-1.0+INT+int16+int4", TOSA_PIPELINE, .codegen = &wick_codegen_cortex_m
 
+/* A row without a name has its processor's. */
 static const wick_target other_targets[] = {
-    CORTEX_M(0, "No NPU: Wick's integer kernels, with Helium"),
-    CORTEX_M(1, "No NPU: Wick's integer kernels, with Helium"),
-    CORTEX_M(2, "No NPU: Wick's integer kernels, with the DSP extension"),
-    CORTEX_M(3, "No NPU: Wick's integer kernels, with the DSP extension"),
-    CORTEX_M(4, "No NPU: Wick's integer kernels, with the DSP extension"),
+    {NULL, "No NPU: Wick's integer kernels, with Helium", CORTEX_M, .cpu = &cpus[0]},
+    {NULL, "No NPU: Wick's integer kernels, with Helium", CORTEX_M, .cpu = &cpus[1]},
+    {NULL, "No NPU: Wick's integer kernels, with the DSP extension", CORTEX_M, .cpu = &cpus[2]},
+    {NULL, "No NPU: Wick's integer kernels, with the DSP extension", CORTEX_M, .cpu = &cpus[3]},
+    {NULL, "No NPU: Wick's integer kernels, with the DSP extension", CORTEX_M, .cpu = &cpus[4]},
     {"tosa-int", "Quantized TOSA 1.0, which Wick runs on a PC", TOSA, .is_quantized = true,
      .tosa_spec = "TOSA-1.0+INT+int16+int4", TOSA_PIPELINE, .codegen = &wick_codegen_tosa},
     {"tosa-fp", "Float TOSA 1.0, which Wick runs on a PC", TOSA, .tosa_spec = "TOSA-1.0+FP",

@@ -3,7 +3,6 @@
 #include "compiler/assemble/budget.h"
 #include "compiler/assemble/twin.h"
 #include "compiler/ir/joint.h"
-#include "compiler/ir/text.h"
 #include "compiler/passes/pass.h"
 #include "compiler/target/cost.h"
 #include "formats/tosa/file.h"
@@ -164,7 +163,7 @@ wick_assembly wick_assemble(wick_context *ctx, const wick_method *joint,
                                : (wick_memory_plan){0};
   /* The rest of SRAM is known only once there is a program, so a schedule may need a second try. */
   uint64_t reserved =
-      settings.io_in_scratch || settings.scratch_in_arena || wick_is_cortex_m(backend->target)
+      settings.io_in_scratch || settings.scratch_in_arena || backend->target->has_plain_scratch
           ? arena.shared_bytes
           : arena.arena_bytes + arena.shared_bytes;
   for (;;) {

@@ -20,8 +20,8 @@ void wick_measure_program(wick_context *ctx, wick_assembly *assembly, const wick
       assembly->partitions.count ? wick_main_binary(assembly)->system : NULL;
   bool is_in_sram = system && system->places[WICK_NPU_CONSTANTS] == WICK_SRAM;
   wick_scratch_use use = {settings->io_in_scratch, settings->scratch_in_arena};
-  if (!is_in_sram && !use.holds_io && !use.is_in_arena && !wick_is_cortex_m(backend->target) &&
-      !backend->container->is_for_micro)
+  if (!is_in_sram && !use.holds_io && !use.is_in_arena && !backend->target->has_plain_scratch &&
+      !backend->container->has_scratch_in_arena)
     return;
   wick_context *scratch = wick_context_child(ctx);
   wick_emitted emitted = backend->container->write(scratch, &assembly->host,
@@ -29,7 +29,7 @@ void wick_measure_program(wick_context *ctx, wick_assembly *assembly, const wick
   wick_bytes program = emitted.program;
   assembly->tensor_arena_bytes = emitted.micro ? emitted.micro->arena_bytes : 0;
   assembly->program_sram_bytes = is_in_sram ? program.size : 0;
-  if (use.holds_io || wick_is_cortex_m(backend->target)) {
+  if (use.holds_io || backend->target->has_plain_scratch) {
     program.data = wick_duplicate(scratch, program.data, program.size);
     wick_all_contents all =
         wick_read_all_contents(scratch, wick_read_contents(scratch, "the program", program, NULL));

@@ -30,8 +30,9 @@ typedef struct wick_container {
   /* `recipe` is for `wick compare`, and may be empty. */
   wick_emitted (*write)(wick_context *ctx, const wick_module *host, const wick_compile_spec *spec,
                         wick_bytes recipe);
-  /* TFLite Micro runs it: it holds only NPU binaries and builtins, and has scratch in its arena. */
-  bool is_for_micro;
+  bool has_one_method;
+  bool has_only_npu_binaries; /* and its runtime's own kernels: no TOSA, and none of Wick's */
+  bool has_scratch_in_arena;  /* always, with the NPU's ports in that */
 } wick_container;
 
 /* What the CPU spends on one step of a host graph. */

@@ -112,8 +112,9 @@ wick_accuracy wick_measure_accuracy(wick_context *ctx, const wick_tester *tester
   return accuracy;
 }
 
-wick_price wick_price_graph(wick_context *ctx, const wick_backend *backend,
-                            const wick_graph *quantized) {
+/* Generates code for a trial. */
+static wick_price price_code(wick_context *ctx, const wick_backend *backend,
+                             const wick_graph *quantized) {
   wick_price price = {.by_node = WICK_NEW(ctx, double, quantized->id_limit)};
   wick_context *scratch = wick_context_child(ctx);
   wick_assembly assembly =
@@ -133,7 +134,7 @@ wick_price wick_price_graph(wick_context *ctx, const wick_backend *backend,
       price.cpu_cycles += (double)step->cycles;
   }
   /* Without an NPU, the kernels take its part in a search. */
-  for (size_t i = 0; wick_is_cortex_m(backend->target) && i < assembly.partitions.count; i++) {
+  for (size_t i = 0; !backend->target->npu && i < assembly.partitions.count; i++) {
     price.cycles += (double)assembly.binaries[i].cost.cycles;
     price.cpu_cycles -= (double)assembly.binaries[i].cost.cycles;
   }
@@ -156,7 +157,7 @@ wick_price wick_price_choices(wick_context *ctx, const wick_backend *backend, co
                               const wick_choice *choices) {
   wick_context *scratch = wick_context_child(ctx);
   wick_graph *graph = wick_apply_choices(scratch, fit, choices);
-  wick_price price = wick_has_binaries(graph->target) ? wick_price_graph(ctx, backend, graph)
+  wick_price price = wick_has_binaries(graph->target) ? price_code(ctx, backend, graph)
                                                       : guess_price(ctx, graph, choices);
   wick_context_destroy(scratch);
   return price;

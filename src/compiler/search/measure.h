@@ -47,10 +47,7 @@ typedef struct wick_price {
   int64_t sram_bytes;
 } wick_price;
 
-/* Generates code for a trial. */
-wick_price wick_price_graph(wick_context *ctx, const wick_backend *backend,
-                            const wick_graph *quantized);
-/* The same, or a guess for a target whose code has no cycles. */
+/* Generates code for a trial, or guesses for a target whose code has no cycles. */
 wick_price wick_price_choices(wick_context *ctx, const wick_backend *backend, const wick_fit *fit,
                               const wick_choice *choices);
 /* What 16 bits for these values would add to `base`, by a rule of thumb. */

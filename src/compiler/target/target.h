@@ -33,6 +33,10 @@ typedef struct wick_target {
   const char *name;
   const char *description; /* of one that is no NPU */
   bool is_quantized;
+  bool has_binaries; /* a board runs its partitions, which then have costs */
+  /* Their scratch is memory like any other, so it takes the arena's place or lies over it. */
+  bool has_plain_scratch;
+  bool has_slow_matmul; /* it multiplies variable matrices far more slowly than it does weights */
   const wick_limits *limits;
   const wick_forms *forms;
   const wick_npu_model *npu;               /* or NULL */
@@ -48,7 +52,7 @@ typedef struct wick_target {
   const struct wick_target *beside; /* that processor's own target, if there is an NPU too */
 } wick_target;
 
-/* Whether its partitions become integer kernels for its CPU. */
+/* Whether its partitions become integer kernels for its CPU. Only for wording a report. */
 static inline bool wick_is_cortex_m(const wick_target *target) {
   return target->codegen && target->cpu && !target->npu;
 }
@@ -62,7 +66,7 @@ static inline bool wick_has_own_codegen(const wick_target *target) {
  * it does weights. */
 static inline bool wick_suits_transformers(const wick_target *target) {
   return target->is_quantized && target->limits->has_gather && target->limits->has_matmul &&
-         !wick_is_cortex_m(target);
+         !target->has_slow_matmul;
 }
 
 /* What some part of it can do. */
@@ -70,9 +74,8 @@ static inline const wick_limits *wick_widest_limits(const wick_target *target) {
   return (target->beside ? target->beside : target)->limits;
 }
 
-/* Whether a board runs its partitions, which then have binaries and costs. */
 static inline bool wick_has_binaries(const wick_target *target) {
-  return target->npu || wick_is_cortex_m(target);
+  return target->has_binaries;
 }
 
 #endif

@@ -245,5 +245,7 @@ const wick_container wick_container_tflite = {
     .name = "tflite",
     .host_passes = (const wick_pass *const[]){&wick_pass_expand_for_micro, NULL},
     .write = write_model,
-    .is_for_micro = true,
+    .has_one_method = true,
+    .has_only_npu_binaries = true,
+    .has_scratch_in_arena = true,
 };
