@@ -2,7 +2,7 @@
 #ifndef WICK_QUANTIZE_WEIGHTS_H
 #define WICK_QUANTIZE_WEIGHTS_H
 
-#include "compiler/ir/graph.h"
+#include "compiler/quantize/moments.h"
 
 /* To nearest, for magnitudes below 2^22: the sum has no bits left for a fraction. */
 static inline float wick_round(float x) {
@@ -18,34 +18,11 @@ typedef struct wick_weight_format {
 } wick_weight_format;
 enum { WICK_WEIGHT_STEPS = 13 };
 
-/* Windows of a convolution's input. Each row is laid out as [channels, height, width]. */
-typedef struct wick_patches {
-  float *rows;
-  size_t count, width;
-} wick_patches;
-
-/* What is known of a convolution's input. */
-typedef struct wick_moments {
-  const float *mean;     /* of a patch; NULL if nothing is known */
-  const float *factors;  /* for each group, L where L L' is the patches' covariance; may be NULL */
-  const uint32_t *order; /* the column that each row of L is for; NULL if that is its own */
-  float crest;           /* the largest element, in multiples of a typical one; 0 if not known */
-} wick_moments;
-
 bool wick_needs_weights(const wick_node *node);
 /* Whether 8 bits hold every weight as it is. */
 bool wick_has_exact_weights(const wick_node *conv);
 /* Roughly what its weights compress to, at that step of their format. */
 double wick_weight_bytes(const wick_node *conv, int step);
-/* Consumes the patches. */
-wick_moments wick_find_moments(wick_context *ctx, const wick_node *conv, wick_patches patches,
-                               bool with_factors);
-/* Turns a covariance of that many rows into its `factors`, and returns their `order`. */
-const uint32_t *wick_factorize_by_variance(wick_context *ctx, float *covariance, size_t size,
-                                           size_t rows);
-/* sums += x * factor */
-void wick_add_multiple(float *sums, const float *x, float factor, size_t count);
-
 /* The convolution's input must have its `quant`. */
 const wick_weights *wick_quantize_weights(wick_context *ctx, const wick_node *conv,
                                           wick_weight_format format, wick_moments moments);
