@@ -10,8 +10,6 @@
 #include "compiler/assemble/twin.h"
 #include "compiler/passes/pass.h"
 
-enum { WORK_PER_ELEMENT = 32 };
-
 typedef struct verifier {
   wick_context *ctx;
   const wick_assembly *assembly;
@@ -29,7 +27,7 @@ static size_t rounds_wanted(const wick_twin *twin, size_t least) {
   double work = (double)twin->binary->cost.macs;
   WICK_EACH(tensor, twin->tosa->tensors)
     if (!(*tensor)->data)
-      work += WORK_PER_ELEMENT * (double)wick_elements((*tensor)->shape);
+      work += WICK_WORK_PER_ELEMENT * (double)wick_elements((*tensor)->shape);
   double factor = fmin(fmax(WICK_WORK_PER_RANDOM_INPUT / work, 1), WICK_MOST_RANDOM_FACTOR);
   return (size_t)((double)least * factor);
 }

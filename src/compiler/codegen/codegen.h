@@ -15,8 +15,8 @@ typedef struct wick_codegen_settings {
   const char *program;    /* the user's choice of an outside compiler, or NULL */
   int threads;
   bool no_cache;
-  double
-      time_limit; /* for one run of an outside compiler, in seconds; 0 to scale it to the graph */
+  /* For one run of an outside compiler, in seconds; 0 to scale it to the graph. */
+  double time_limit;
   const wick_cpu_model *cpu; /* the target's */
   bool is_conservative;      /* set no registers in a combination that Vela does not */
   bool draws_curve;          /* of cycles against SRAM */

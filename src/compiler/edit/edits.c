@@ -112,8 +112,10 @@ wick_graph *wick_apply_edits(wick_context *ctx, const wick_graph *simplified, wi
       node->placement = WICK_AS_FFT;
     else if (edit->kind == WICK_EDIT_WIDENS)
       node->bits = 16;
-    else if (wick_edit_scales(edit))
-      (edit->kind == WICK_EDIT_SCALES_OPERAND ? scale_operand : scale_result)(graph, node, edit);
+    else if (edit->kind == WICK_EDIT_SCALES_OPERAND)
+      scale_operand(graph, node, edit);
+    else if (edit->kind == WICK_EDIT_SCALES_RESULT)
+      scale_result(graph, node, edit);
   }
   /* These come last, as they replace nodes that the others may name. */
   bool rotates = false;

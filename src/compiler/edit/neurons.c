@@ -27,7 +27,8 @@ static wick_nodes find_neurons(wick_context *ctx, const wick_graph *graph, const
   int64_t width = wick_dim(layer->in[0], -1);
   bool *is_inside = WICK_NEW(ctx, bool, graph->id_limit);
   wick_nodes found = {0};
-  size_t pending = is_inside[layer->in[0]->id] = true;
+  is_inside[layer->in[0]->id] = true;
+  size_t pending = 1;
   for (wick_node *node = layer->in[0]; pending > 0; node = node->previous) {
     if (!is_inside[node->id])
       continue;

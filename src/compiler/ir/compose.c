@@ -27,7 +27,6 @@ wick_node *wick_scale(wick_builder *b, wick_node *x, double factor) {
   return factor == 1 ? x : wick_with_scalar(b, &wick_op_mul, x, factor);
 }
 
-/* PyTorch has the same special cases. */
 wick_node *wick_plus(wick_builder *b, wick_node *x, double term) {
   return wick_with_scalar(b, &wick_op_add, x, term);
 }
@@ -40,6 +39,7 @@ wick_node *wick_one_minus(wick_builder *b, wick_node *x) {
   return wick_sub(b, wick_scalar_like(b, x, 1), x);
 }
 
+/* PyTorch has the same special cases. */
 wick_node *wick_power(wick_builder *b, wick_node *x, double exponent) {
   if (exponent == 1)
     return x;

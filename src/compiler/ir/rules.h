@@ -23,8 +23,8 @@ enum { WICK_TAIL = 5 };
 typedef struct wick_extremes {
   wick_range all;    /* infinities included; low > high if nothing was seen */
   wick_range finite; /* of what is less than WICK_HUGE in magnitude */
-  wick_range
-      unmasked; /* the least value that is too high to be a mask's, and likewise the greatest */
+  /* The least value that is too high to be a mask's, and likewise the greatest. */
+  wick_range unmasked;
   float lowest_peak;  /* of a softmax: the least maximum of an operand's row that is not all mask */
   bool keeps_growing; /* of a state: it was still setting records when the samples ended */
   float *lows, *highs; /* for each channel, where those are wanted */

@@ -69,7 +69,6 @@ wick_node *wick_log_sum_exp(wick_builder *b, wick_node *x, wick_axes axes) {
   return wick_add(b, peak, wick_unary(b, &wick_op_log, total));
 }
 
-/* Each round doubles the number of elements that every product covers. */
 wick_node *wick_log_add_exp(wick_builder *b, wick_node *x, wick_node *y) {
   wick_node *high = wick_binary(b, &wick_op_maximum, x, y);
   wick_node *low = wick_binary(b, &wick_op_minimum, x, y);
@@ -77,6 +76,7 @@ wick_node *wick_log_add_exp(wick_builder *b, wick_node *x, wick_node *y) {
   return wick_add(b, high, wick_unary(b, &wick_op_log1p, wick_unary(b, &wick_op_exp, gap)));
 }
 
+/* Each round doubles the number of elements that every product covers. */
 wick_node *wick_cumprod(wick_builder *b, wick_node *x, int axis) {
   for (int64_t shift = 1, size = wick_dim(x, axis); shift < size; shift *= 2)
     x = wick_mul(b, x,

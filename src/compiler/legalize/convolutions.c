@@ -238,10 +238,10 @@ static wick_node *legalize_convolution(wick_builder *b, wick_node *node) {
     return multiply_windows(b, node);
   if (!WICK_IS(node->in[2], constant))
     return add_bias_apart(b, node);
+  /* One that reads only padding becomes its bias. */
   if (wick_overhang(node, 0) <= -wick_dim(node->in[0], 1) ||
       wick_overhang(node, 1) <= -wick_dim(node->in[0], 2))
-    return wick_build_window_op(
-        b, wick_window_op_of(node)); /* it reads only padding, and becomes its bias */
+    return wick_build_window_op(b, wick_window_op_of(node));
 
   bool multiplies_depth =
       target->forms->expands_depth_multiplier && wick_dim(node, 3) > node->attrs.groups;

@@ -63,12 +63,16 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
  * later value that many times as far as in all but two. Squares and quotients have long tails. */
 #define WICK_OUTLIER_INPUT 10
 #define WICK_OUTLIER_VALUE 100
+/* Besides its products, each element of a result counts as this much work. */
+#define WICK_WORK_PER_ELEMENT 32
 /* For each pass over the samples after the first, by effort. The middle one takes about a tenth of
  * a second. */
 #define WICK_WORK_PER_PASS(effort) ((const double[]){5e8, 4e9, 4e10}[effort])
 /* Such a pass takes this many samples whatever the work. Beyond the most, nothing changes. */
 #define WICK_FEWEST_PICKED 4
 #define WICK_MOST_PICKED 256
+/* Their inputs and outputs stay in memory, up to this many bytes. */
+#define WICK_MOST_PICKED_BYTES 0x1p25
 /* For finding which roundings do harm: for a message, and for a search. A second or so. */
 #define WICK_WORK_FOR_BLAME 2e10
 #define WICK_WORK_FOR_PROBES 6e10
@@ -370,6 +374,15 @@ typedef enum wick_effort { WICK_EFFORT_FAST, WICK_EFFORT_NORMAL, WICK_EFFORT_HIG
 #define WICK_LONGEST_PERIOD 64
 /* A larger matrix of ones and zeros costs more flash than it saves time. */
 #define WICK_LARGEST_SHUFFLE (1 << 18)
+
+/* ---- Storing NPU constants once ---- */
+
+/* A delegate joins a pool that has this share of its constants. With less, it is not worth making
+ * its region, which a driver may flush from the cache, so much larger. */
+#define WICK_LEAST_SHARED_CONSTANTS 0.125
+/* The partitions of one method have small tables in common by chance, and this many bytes by
+ * design. */
+#define WICK_LEAST_SHARED_IN_ONE_METHOD 8192
 
 /* ---- Cortex-M kernels ---- */
 

@@ -10,9 +10,6 @@
 #include "compiler/target/target.h"
 #include "formats/data/script.h"
 
-enum { WORK_PER_ELEMENT = 32 };
-static const double MOST_PICKED_BYTES = 0x1p25;
-
 struct wick_sample_source {
   const wick_method *method;
   wick_script script;
@@ -34,7 +31,7 @@ double wick_work_per_sample(const wick_graph *graph) {
     if (WICK_IS(node, constant))
       continue;
     int64_t depth = node->op->terms ? node->op->terms(node) : 0;
-    work += (double)wick_size(node) * (double)(depth + WORK_PER_ELEMENT);
+    work += (double)wick_size(node) * (double)(depth + WICK_WORK_PER_ELEMENT);
   }
   return work;
 }
@@ -242,7 +239,7 @@ size_t wick_affordable_samples(const wick_graph *graph, size_t all, double work)
   WICK_EACH_NODE(node, graph)
     if (WICK_IS(node, input) || WICK_IS(node, output))
       bytes += (double)wick_type_bytes(node->type);
-  double affordable = fmin(work / wick_work_per_sample(graph), MOST_PICKED_BYTES / bytes);
+  double affordable = fmin(work / wick_work_per_sample(graph), WICK_MOST_PICKED_BYTES / bytes);
   return WICK_MIN(all, (size_t)fmin(fmax(affordable, WICK_FEWEST_PICKED), WICK_MOST_PICKED));
 }
 

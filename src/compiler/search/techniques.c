@@ -71,7 +71,10 @@ wick_candidate wick_choose_techniques(wick_context *ctx, const wick_tester *test
     return try_techniques(c, (wick_techniques){0}, false);
   bool is_thorough = settings->effort == WICK_EFFORT_HIGH;
   bool can_equalize = calibration->regions.channels > 0;
-  wick_techniques all = {can_equalize, true, true, is_thorough || settings->quant.min_sqnr > 0};
+  wick_techniques all = {.equalize = can_equalize,
+                         .clip = true,
+                         .correct_bias = true,
+                         .compensate = is_thorough || settings->quant.min_sqnr > 0};
   wick_candidate best = try_techniques(c, all, true);
   if (best.accuracy.sqnr < WICK_GOOD_SQNR && has_narrow_norm(c)) {
     all.widen_residuals = true;

@@ -159,7 +159,10 @@ static void widen_worst(widener *w) {
       wick_tell(w->ctx, WICK_PROGRESS, "trying 16 bits: %d trials left", trials--);
       trial t = try_choices(w, choices, false);
       real = (t.slowdown - 1) * w->base.cycles;
-      *(t.fits ? &fitting : &failing) = spent;
+      if (t.fits)
+        fitting = spent;
+      else
+        failing = spent;
     }
     if (w->accuracy.sqnr >= WICK_WIDENING_GOAL)
       break;

@@ -7,15 +7,10 @@
 #include <xxhash.h>
 
 #include "base/text.h"
+#include "compiler/policy/policy.h"
 #include "formats/pte/vela_writer.h"
 #include "simulator/ethosu/relocate.h"
 #include "wick/runtime.h"
-
-/* A delegate joins a pool that has this share of its constants. With less, it is not worth making
- * its region, which a driver may flush from the cache, so much larger. */
-static const double LEAST_SHARE = 0.125;
-/* The partitions of one method have small tables in common by chance, and large ones by design. */
-enum { LEAST_BYTES_IN_ONE_METHOD = 8192 };
 
 typedef struct member {
   wick_pte_delegate *delegate;
@@ -54,7 +49,7 @@ static const char **keys_of(wick_context *ctx, const member *m) {
 /* A new one, if none has enough. */
 static pool *best_pool(wick_context *ctx, pools *all, const member *m, const char **keys) {
   pool *best = NULL;
-  double most = WICK_MAX(LEAST_SHARE * m->blob.weights_size, m->least_shared);
+  double most = WICK_MAX(WICK_LEAST_SHARED_CONSTANTS * m->blob.weights_size, m->least_shared);
   WICK_EACH(p, *all) {
     double shared = 0;
     for (size_t i = 0; i < m->pieces.count; i++)
@@ -133,7 +128,7 @@ void wick_share_weights(wick_context *ctx, wick_pte *methods, size_t count) {
   pools all = {0};
   for (wick_pte *method = methods; method < methods + count; method++)
     WICK_EACH(delegate, method->delegates) {
-      member m = {delegate, count > 1 ? 0 : LEAST_BYTES_IN_ONE_METHOD};
+      member m = {delegate, count > 1 ? 0 : WICK_LEAST_SHARED_IN_ONE_METHOD};
       if (wick_same(delegate->backend, WICK_VELA_BACKEND) &&
           wick_vela_read_blob(delegate->blob.data, (uint32_t)delegate->blob.size, &m.blob))
         m.pieces = wick_find_constant_pieces(scratch, commands_of(&m.blob), weights_of(&m.blob));
