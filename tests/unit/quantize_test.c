@@ -2,6 +2,7 @@
 
 #include "compiler/ir/ops/ops.h"
 #include "compiler/quantize/choices.h"
+#include "compiler/search/measure.h"
 #include "support.h"
 
 enum { INPUTS = 32, OUTPUTS = 16, ROWS = 512 };
@@ -76,11 +77,29 @@ static void keeps_weights_that_need_no_rounding(wick_context *ctx) {
   assert_int_equal(weights->values[1], -3);
 }
 
+static void miss_a_budget(void *ctx) {
+  wick_fail(ctx, WICK_NOT_MET, "over the budget");
+}
+
+static void time_out(void *ctx) {
+  wick_fail(ctx, WICK_VELA_FAILED, "timed out");
+}
+
+static void an_option_may_miss_its_goal(wick_context *ctx) {
+  assert_false(wick_try_option(ctx, miss_a_budget, ctx));
+}
+
+static void a_mishap_decides_no_search(wick_context *ctx) {
+  wick_try_option(ctx, time_out, ctx);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST(clips_a_laplace_distribution_where_theory_says),
       TEST(each_moment_lowers_the_error),
       TEST(keeps_weights_that_need_no_rounding),
+      TEST(an_option_may_miss_its_goal),
+      TEST_FAILS(a_mishap_decides_no_search, "timed out"),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

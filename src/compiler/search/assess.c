@@ -33,8 +33,7 @@ static void measure(assessor *a) {
     a->trial = wick_start_trial(a->scratch, &a->tester, a->graph, (wick_nodes){0});
     a->accuracy = wick_measure_trial(a->ctx, a->trial, &q->tests);
   } else if (status != WICK_OK) {
-    wick_fail(a->ctx, status, "%s%s", status == WICK_BAD_INPUT ? "on the calibration data, " : "",
-              wick_format(a->ctx, "%s", wick_failure(a->ctx)));
+    wick_fail_trial(a->ctx, status);
   }
   a->accuracy.held_out = q->accuracy.held_out;
   a->accuracy.layers = q->accuracy.layers;
@@ -101,7 +100,7 @@ static const char *find_cure(const assessor *a) {
                        wick_sqnr_text(a->scratch, a->fitted.sqnr));
   widening w = {a, -INFINITY};
   if (a->quantized->fit)
-    wick_try(a->scratch, measure_widened, &w);
+    wick_try_option(a->scratch, measure_widened, &w);
   double goal = floor(fmin(w.sqnr - WICK_WORTH_A_CHANGE, WICK_GOOD_SQNR));
   if (goal > fmax(accuracy->sqnr, 0))
     return wick_format(a->scratch,

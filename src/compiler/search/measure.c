@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "compiler/ir/joint.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/target/cost.h"
@@ -110,6 +111,19 @@ wick_accuracy wick_measure_accuracy(wick_context *ctx, const wick_tester *tester
       wick_measure_trial(ctx, wick_start_trial(scratch, tester, quantized, (wick_nodes){0}), set);
   wick_context_destroy(scratch);
   return accuracy;
+}
+
+void wick_fail_trial(wick_context *ctx, wick_status status) {
+  wick_fail(ctx, status, "%s%s", status == WICK_BAD_INPUT ? "on the calibration data, " : "",
+            wick_format(ctx, "%s", wick_failure(ctx)));
+}
+
+bool wick_try_option(wick_context *ctx, void (*body)(void *argument), void *argument) {
+  wick_status status = wick_try(ctx, body, argument);
+  if (status != WICK_OK && status != WICK_BAD_INPUT && status != WICK_UNSUPPORTED &&
+      status != WICK_NOT_MET)
+    wick_fail_trial(ctx, status);
+  return status == WICK_OK;
 }
 
 /* Generates code for a trial. */

@@ -40,6 +40,12 @@ wick_accuracy wick_measure_trial(wick_context *ctx, wick_trial *trial, const wic
 wick_accuracy wick_measure_accuracy(wick_context *ctx, const wick_tester *tester,
                                     const wick_graph *quantized, const wick_test_set *set);
 
+/* Passes on what wick_try() returned for a trial on the calibration data. */
+_Noreturn void wick_fail_trial(wick_context *ctx, wick_status status);
+/* For a trial that may come to nothing, as when the target cannot run it or a goal is not met.
+ * Passes on any other failure, such as a lack of memory, which must not decide a search. */
+bool wick_try_option(wick_context *ctx, void (*body)(void *argument), void *argument);
+
 typedef struct wick_price {
   double cycles, vela_cycles; /* as in wick_cost */
   double cpu_cycles;

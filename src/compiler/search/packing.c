@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "compiler/lower/packing.h"
+#include "compiler/search/measure.h"
 #include "compiler/target/cost.h"
 
 typedef struct trial {
@@ -132,7 +133,7 @@ static void assemble_whole(void *argument) {
 static double cycles_within_budget(fitting f) {
   f.ctx = wick_context_child(f.ctx);
   f.cycles = INFINITY;
-  wick_try(f.ctx, assemble_whole, &f);
+  wick_try_option(f.ctx, assemble_whole, &f);
   wick_context_destroy(f.ctx);
   return f.cycles;
 }

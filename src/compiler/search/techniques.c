@@ -30,8 +30,7 @@ static wick_candidate try_techniques(chooser *c, wick_techniques techniques, boo
   it->accuracy = (wick_accuracy){.sqnr = -INFINITY};
   wick_status status = wick_try(ctx, measure_latest, c);
   if (status != WICK_OK && !(may_fail && status == WICK_BAD_INPUT))
-    wick_fail(ctx, status, "%s%s", status == WICK_BAD_INPUT ? "on the calibration data, " : "",
-              wick_format(ctx, "%s", wick_failure(ctx)));
+    wick_fail_trial(ctx, status);
   wick_tell(ctx, WICK_DETAIL, "%s equalisation, %s ranges%s: %s",
             techniques.equalize ? "with" : "without", techniques.clip ? "clipped" : "full",
             techniques.widen_residuals ? ", wide residuals" : "",

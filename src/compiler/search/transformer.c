@@ -92,8 +92,7 @@ static trial try_tier(trial t, size_t tier) {
   wick_status status = wick_try(ctx, run_trial, &t);
   wick_tell(ctx, WICK_PROGRESS, "%s", "");
   if (status != WICK_OK && !(tier > 0 && status == WICK_BAD_INPUT))
-    wick_fail(ctx, status, "%s%s", status == WICK_BAD_INPUT ? "on the calibration data, " : "",
-              wick_format(ctx, "%s", wick_failure(ctx)));
+    wick_fail_trial(ctx, status);
   wick_tell(ctx, WICK_DETAIL, "with %s: %s", tiers[tier].name,
             wick_sqnr_text(ctx, t.accuracy.sqnr));
   return t;

@@ -68,15 +68,9 @@ static void run_trial(void *argument) {
   }
 }
 
-/* A choice that the target cannot run is merely no choice. */
-static void pass_on_if_grave(const widener *w, wick_status status) {
-  if (status != WICK_OK && status != WICK_BAD_INPUT && status != WICK_UNSUPPORTED)
-    wick_fail(w->ctx, status, "%s", wick_format(w->ctx, "%s", wick_failure(w->ctx)));
-}
-
 static trial try_choices(widener *w, const wick_choice *choices, bool must_be_faster) {
   trial t = {w, choices, must_be_faster, INFINITY};
-  pass_on_if_grave(w, wick_try(w->ctx, run_trial, &t));
+  wick_try_option(w->ctx, run_trial, &t);
   return t;
 }
 
@@ -187,11 +181,8 @@ static void search_trade(void *argument) {
 /* Coarser weights are fetched sooner, which can pay for more 16-bit values. */
 static void trade_weights_for_widths(widener *w) {
   trade t = {w, *w->fit};
-  wick_status status = wick_try(w->ctx, search_trade, &t);
-  if (status == WICK_OK)
+  if (wick_try_option(w->ctx, search_trade, &t))
     try_choices(w, t.fit.choices, false);
-  else if (status != WICK_NOT_MET)
-    pass_on_if_grave(w, status);
 }
 
 static bool has_small_operations(const wick_graph *graph) {
