@@ -12,7 +12,8 @@ enum { MANY_ROWS = 16 };
 
 /* Whether it is op(x, c), where c is finite and varies along the last axis at most. */
 static bool is_step(const wick_node *node, const wick_op *op) {
-  if (node->op != op || !wick_is_float(node) || wick_rank(node) == 0 || wick_is_prescribed(node))
+  if (node->op != op || node->type.dtype != WICK_F32 || wick_rank(node) == 0 ||
+      wick_is_prescribed(node))
     return false;
   const wick_node *c = node->in[1];
   return wick_size(c) == wick_dim(c, -1) && wick_size(node->in[0]) == wick_size(node) &&

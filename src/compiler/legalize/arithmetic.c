@@ -228,7 +228,8 @@ static wick_node *legalize_arithmetic(wick_builder *b, wick_node *node) {
   return WICK_IS(node, cast) ? legalize_cast(b, node)
          : is_narrow(dtype)  ? compute_in_int32(b, node)
          : dtype == WICK_I32 ? legalize_int32(b, node)
-                             : legalize_float(b, node);
+         : dtype == WICK_F32 ? legalize_float(b, node)
+                             : NULL; /* the CPU takes f64 as it is */
 }
 
 const wick_pass wick_pass_legalize_arithmetic = {

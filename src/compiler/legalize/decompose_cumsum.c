@@ -40,7 +40,7 @@ static wick_node *running_sum(wick_builder *b, wick_node *x) {
 }
 
 static wick_node *decompose_cumsum(wick_builder *b, wick_node *node) {
-  if (!WICK_IS(node, cumsum) || !wick_is_float(node) || wick_size(node) == 0)
+  if (!WICK_IS(node, cumsum) || node->type.dtype != WICK_F32 || wick_size(node) == 0)
     return NULL;
   wick_shape shape = node->type.shape;
   int axis = node->attrs.axis;

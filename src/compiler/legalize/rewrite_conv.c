@@ -38,7 +38,8 @@ static wick_node *columns_as_channels(wick_builder *b, const wick_node *node) {
 }
 
 static wick_node *rewrite_conv(wick_builder *b, wick_node *node) {
-  if (WICK_IS(node, linear) && wick_size(node->in[0]) > 0)
+  /* The CPU has a product of f64, but no convolution. */
+  if (WICK_IS(node, linear) && wick_size(node->in[0]) > 0 && node->type.dtype != WICK_F64)
     return linear_as_conv(b, node);
   if (filters_columns(node))
     return columns_as_channels(b, node);
