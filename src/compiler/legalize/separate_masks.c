@@ -51,12 +51,14 @@ static bool is_rearrangement(const wick_node *x) {
   return WICK_IS(x, reshape) || WICK_IS(x, permute) || WICK_IS(x, slice) || WICK_IS(x, broadcast);
 }
 
-static bool is_whole(const wick_node *x) {
+static bool is_whole(const wick_node *x, int depth) {
   double value;
+  if (depth++ == DEEPEST)
+    return false;
   if (WICK_IS(x, add) || WICK_IS(x, sub))
-    return is_whole(x->in[0]) && is_whole(x->in[1]);
+    return is_whole(x->in[0], depth) && is_whole(x->in[1], depth);
   if (is_rearrangement(x) || WICK_IS(x, neg))
-    return is_whole(x->in[0]);
+    return is_whole(x->in[0], depth);
   return (WICK_IS(x, cast) && !wick_is_float(x->in[0])) ||
          (wick_is_uniform(x, &value) && value == floor(value));
 }
@@ -64,7 +66,7 @@ static bool is_whole(const wick_node *x) {
 static masked split_product(wick_builder *b, wick_node *x, double hiding, int depth) {
   double factor = 0;
   wick_is_uniform(x->in[1], &factor);
-  if (factor <= hiding && isfinite(factor) && is_whole(x->in[0])) { /* (1 - mask) * -1e9 */
+  if (factor <= hiding && isfinite(factor) && is_whole(x->in[0], 0)) { /* (1 - mask) * -1e9 */
     wick_node *zero = wick_scalar_like(b, x, 0);
     return (masked){zero, wick_with_scalar(b, &wick_op_gt, x->in[0], 0.5)};
   }
