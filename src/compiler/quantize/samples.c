@@ -25,17 +25,6 @@ bool wick_has_state(const wick_graph *graph) {
   return false;
 }
 
-double wick_work_per_sample(const wick_graph *graph) {
-  double work = 1;
-  WICK_EACH_NODE(node, graph) {
-    if (WICK_IS(node, constant))
-      continue;
-    int64_t depth = node->op->terms ? node->op->terms(node) : 0;
-    work += (double)wick_size(node) * (double)(depth + WICK_WORK_PER_ELEMENT);
-  }
-  return work;
-}
-
 /* The port of an input that takes raw bytes, or one with no scale. */
 static wick_port_form byte_port(const wick_method *method, size_t index) {
   const wick_node *input = method->graph->inputs.items[index];
@@ -218,8 +207,9 @@ wick_sample_source *wick_open_samples(wick_context *ctx, const wick_method *join
   if (!settings->pieces.count || !(joint->graph->target->is_quantized || narrows))
     return NULL;
   wick_callees callees = {0};
-  WICK_EACH_METHOD(method, joint->graph)
-  WICK_PUSH(ctx, &callees, callee_of(ctx, joint, method, settings->images));
+  WICK_EACH_METHOD(method, joint->graph) {
+    WICK_PUSH(ctx, &callees, callee_of(ctx, joint, method, settings->images));
+  }
   wick_sample_source *source = WICK_NEW(ctx, wick_sample_source, 1);
   *source = (wick_sample_source){
       joint,
@@ -234,24 +224,96 @@ wick_sample_source *wick_open_samples(wick_context *ctx, const wick_method *join
   return source;
 }
 
-size_t wick_affordable_samples(const wick_graph *graph, size_t all, double work) {
-  double bytes = 1;
+/* ---- As many samples as there is time for ---- */
+
+static double work_of(const wick_node *node) {
+  int64_t terms = node->op->terms ? node->op->terms(node) : 0;
+  return WICK_IS(node, constant)
+             ? 0
+             : (double)wick_size(node) * (double)(terms + WICK_WORK_PER_ELEMENT);
+}
+
+double wick_work_per_sample(const wick_graph *graph) {
+  double work = 1;
   WICK_EACH_NODE(node, graph)
+    work += work_of(node);
+  return work;
+}
+
+/* Of one call: evaluating it, and keeping its inputs and outputs. */
+typedef struct expense {
+  double work, bytes;
+} expense;
+
+static expense expense_of(const wick_graph *graph, const wick_callers *callers, int method) {
+  expense e = {1, 1};
+  WICK_EACH_NODE(node, graph) {
+    if (!wick_is_called(callers[node->id], method))
+      continue;
+    e.work += work_of(node);
     if (WICK_IS(node, input) || WICK_IS(node, output))
-      bytes += (double)wick_type_bytes(node->type);
-  double affordable = fmin(work / wick_work_per_sample(graph), WICK_MOST_PICKED_BYTES / bytes);
+      e.bytes += (double)wick_type_bytes(node->type);
+  }
+  return e;
+}
+
+static size_t affordable_calls(expense each, size_t all, double work) {
+  double affordable = fmin(work / each.work, WICK_MOST_PICKED_BYTES / each.bytes);
   return WICK_MIN(all, (size_t)fmin(fmax(affordable, WICK_FEWEST_PICKED), WICK_MOST_PICKED));
+}
+
+size_t wick_affordable_samples(const wick_graph *graph, size_t all, double work) {
+  wick_context *scratch = wick_context_child(graph->ctx);
+  const wick_callers *callers = wick_find_callers(scratch, graph);
+  WICK_EACH_METHOD(method, graph) {
+    all = affordable_calls(expense_of(graph, callers, method), all, work);
+  }
+  wick_context_destroy(scratch);
+  return all;
+}
+
+/* Each method keeps the part of its calls that it could afford if all calls were like its own, so
+ * together they take about that `work`. Those with state must keep in step, and go by their mean.
+ */
+static tally share_out(wick_context *ctx, const wick_graph *graph, tally calls, size_t all,
+                       double work) {
+  const wick_callers *callers = wick_find_callers(ctx, graph);
+  wick_callers with_state = 0;
+  WICK_EACH_NODE(node, graph)
+    if (WICK_IS(node, state))
+      with_state |= callers[node->id];
+
+  expense own[WICK_MOST_METHODS], total = {0};
+  double calls_with_state = 0;
+  WICK_EACH_METHOD(method, graph) {
+    size_t i = wick_method_index(method);
+    own[i] = expense_of(graph, callers, method);
+    double count = wick_is_called(with_state, method) ? (double)calls.calls[i] : 0;
+    total = (expense){total.work + count * own[i].work, total.bytes + count * own[i].bytes};
+    calls_with_state += count;
+  }
+
+  tally shares = {0};
+  WICK_EACH_METHOD(method, graph) {
+    size_t i = wick_method_index(method);
+    if (!calls.calls[i])
+      continue;
+    if (wick_is_called(with_state, method))
+      own[i] = (expense){total.work / calls_with_state, total.bytes / calls_with_state};
+    shares.calls[i] = (affordable_calls(own[i], all, work) * calls.calls[i] + all - 1) / all;
+  }
+  return shares;
 }
 
 wick_samples wick_pick_samples(wick_context *ctx, const wick_sample_source *source,
                                wick_split split, double work) {
   size_t all = wick_count_samples(source, split);
-  size_t count = wick_affordable_samples(source->method->graph, all, work);
   tally calls = count_calls(source, split), seen = {0}, picked = {0};
+  tally shares = share_out(ctx, source->method->graph, calls, all, work);
   wick_samples samples = {0};
   for (size_t i = 0, sequence = SIZE_MAX; i < all; i++) {
     const wick_scripted_call *call = call_at(source, split, i);
-    size_t own = calls.calls[call->callee], share = (count * own + all - 1) / all;
+    size_t own = calls.calls[call->callee], share = shares.calls[call->callee];
     size_t number = seen.calls[call->callee]++, *next = &picked.calls[call->callee];
     if (*next == share || !(source->has_state || number == *next * own / share))
       continue;

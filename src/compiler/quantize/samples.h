@@ -34,10 +34,11 @@ size_t wick_fewest_calls(const wick_sample_source *source, wick_split split);
 /* Appends number `index` of the split. */
 void wick_read_sample(wick_context *ctx, const wick_sample_source *source, wick_split split,
                       size_t index, wick_samples *samples);
-/* As many of `all` as `work` multiplications can evaluate, within fixed bounds. */
+/* As many of `all` as `work` multiplications can evaluate, within fixed bounds, whichever methods
+ * they call. */
 size_t wick_affordable_samples(const wick_graph *graph, size_t all, double work);
-/* That many, spread evenly over the split, or its first if the graph has state. Each method has its
- * share, and at least one. */
+/* As many as it can evaluate of the split, spread evenly, or its first if the graph has state. Each
+ * method has its share, and at least one. */
 wick_samples wick_pick_samples(wick_context *ctx, const wick_sample_source *source,
                                wick_split split, double work);
 
@@ -49,7 +50,7 @@ const wick_tensor *wick_graph_inputs(wick_context *ctx, const wick_method *joint
                                      const wick_tensor *sample);
 
 bool wick_has_state(const wick_graph *graph);
-/* Roughly, in multiplications. */
+/* Roughly, in multiplications; of all methods together. */
 double wick_work_per_sample(const wick_graph *graph);
 
 /* Resets the state first if the sample starts a sequence. */
