@@ -1,7 +1,6 @@
 /* A gain and a shift for each channel are one depthwise convolution. That is one pass and one
  * rounding instead of two, and each gain has a scale of its own. Even a lone shift gains, as an
  * elementwise operator reads its constant from flash again for every row. */
-
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/ops.h"
 #include "compiler/ir/quant.h"

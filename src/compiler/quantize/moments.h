@@ -1,5 +1,4 @@
-/* The mean and the covariance of what a convolution reads, which guide the rounding of its weights.
- */
+/* The mean and covariance of what a convolution reads, which guide the rounding of its weights. */
 #ifndef WICK_QUANTIZE_MOMENTS_H
 #define WICK_QUANTIZE_MOMENTS_H
 

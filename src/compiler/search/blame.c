@@ -71,7 +71,6 @@ static void round_source(void *user, const wick_node *node, const void *data) {
 }
 
 static bool is_rounded(const wick_node *node) {
-
   /* A reshape's memory is its operand's. */
   return (wick_meets_delegate(node) || node->integer_io) && node->quant.scale != 0 &&
          !WICK_IS(node, reshape);

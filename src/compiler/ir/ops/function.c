@@ -1,5 +1,4 @@
 /* A function of one value, applied to each element. */
-
 #include "compiler/ir/evaluate.h"
 #include "compiler/ir/ops/support.h"
 #include "compiler/policy/policy.h"
