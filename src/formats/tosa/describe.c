@@ -1,39 +1,13 @@
 /* Both descriptions come from one JSON document. Constants appear where they are used. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/text.h"
+#include "formats/json.h"
 #include "formats/tosa/file.h"
 #include "formats/tosa/schema.h"
 
 enum { MAX_VALUES_SHOWN = 12 /* the padding of a tensor of rank 6 */ };
-
-static void release_json(void *json) {
-  json_decref(json);
-}
-
-/* Jansson gives NULL for lack of memory, and passes it on through each call that takes a value. */
-static void require(wick_context *ctx, bool done) {
-  if (!done)
-    wick_fail(ctx, WICK_NO_MEMORY, "out of memory");
-}
-
-static json_t *owned(wick_context *ctx, json_t *json) {
-  require(ctx, json);
-  wick_defer(ctx, release_json, json);
-  return json;
-}
-
-static void append(wick_context *ctx, json_t *array, json_t *value) {
-  require(ctx, json_array_append_new(array, value) == 0);
-}
-
-static void put(wick_context *ctx, json_t *object, const char *key, json_t *value) {
-  require(ctx, json_object_set_new(object, key, value) == 0);
-}
 
 /* JSON has no infinity and no NaN. */
 static json_t *number(wick_context *ctx, double value, bool real) {
@@ -42,67 +16,67 @@ static json_t *number(wick_context *ctx, double value, bool real) {
   return real ? json_real(value) : json_integer((json_int_t)value);
 }
 
-static json_t *numbers(wick_context *ctx, wick_dtype dtype, const void *data, int64_t count) {
+static void set_numbers(wick_context *ctx, json_t *object, const char *key, wick_dtype dtype,
+                        const void *data, int64_t count) {
   wick_tensor values = {{dtype, WICK_SHAPE(count)}, (void *)data};
-  json_t *array = owned(ctx, json_array());
+  json_t *array = wick_json_add_array(ctx, object, key);
   for (int64_t i = 0; i < count; i++)
-    append(ctx, array,
-           dtype == WICK_F32 ? number(ctx, wick_tensor_get(&values, i), true)
-                             : json_integer(wick_tensor_get_int(&values, i)));
-  return json_incref(array);
+    wick_json_push(ctx, array,
+                   dtype == WICK_F32 ? number(ctx, wick_tensor_get(&values, i), true)
+                                     : json_integer(wick_tensor_get_int(&values, i)));
 }
 
-/* A file's names can be any bytes. Those that are not UTF-8 show only their ASCII. */
-static json_t *name_of(wick_context *ctx, const wick_tosa_tensor *tensor) {
-  char *name = wick_duplicate(ctx, tensor->name, strlen(tensor->name) + 1);
-  json_t *string = json_string(name);
-  if (string)
-    return string;
-  for (char *c = name; *c; c++)
-    if ((unsigned char)*c > '~')
-      *c = '?';
-  return json_string(name);
-}
-
-static json_t *tensors_of(wick_context *ctx, wick_tosa_tensor *const *tensors, size_t count) {
-  json_t *array = owned(ctx, json_array());
+static void set_tensors(wick_context *ctx, json_t *object, const char *key,
+                        wick_tosa_tensor *const *tensors, size_t count) {
+  json_t *array = wick_json_add_array(ctx, object, key);
   for (size_t i = 0; i < count; i++) {
     const wick_tosa_tensor *tensor = tensors[i];
-    json_t *entry = json_object();
-    append(ctx, array, entry);
-    put(ctx, entry, "name", name_of(ctx, tensor));
-    put(ctx, entry, "dtype", json_string(wick_tosa_dtype_name(tensor->dtype)));
-    put(ctx, entry, "shape", numbers(ctx, WICK_I64, tensor->shape.dims, tensor->shape.rank));
-    put(ctx, entry, "constant", json_boolean(tensor->data));
+    json_t *entry = wick_json_add_object(ctx, array, NULL);
+    wick_json_set(ctx, entry, "name", wick_json_string(ctx, tensor->name));
+    wick_json_set(ctx, entry, "dtype", json_string(wick_tosa_dtype_name(tensor->dtype)));
+    wick_json_set_shape(ctx, entry, "shape", tensor->shape);
+    wick_json_set(ctx, entry, "constant", json_boolean(tensor->data));
     int64_t elements = wick_elements(tensor->shape);
     if (tensor->data && elements <= MAX_VALUES_SHOWN)
-      put(ctx, entry, "values",
-          numbers(ctx, wick_tosa_storage(tensor->dtype), tensor->data, elements));
+      set_numbers(ctx, entry, "values", wick_tosa_storage(tensor->dtype), tensor->data, elements);
   }
-  return json_incref(array);
 }
 
-static json_t *attribute_of(wick_context *ctx, const wick_tosa_operator *op,
-                            const wick_tosa_field *field) {
+static void set_attribute(wick_context *ctx, json_t *attributes, const wick_tosa_operator *op,
+                          const wick_tosa_field *field) {
   const void *value = (const char *)&op->attributes + field->offset;
+  json_t *json = NULL;
   switch (field->kind) {
   case FIELD_FLAG:
-  case FIELD_CHOICE: return json_boolean(*(const bool *)value);
-  case FIELD_INT: return json_integer(*(const int32_t *)value);
-  case FIELD_DTYPE: return json_string(wick_tosa_dtype_name(*(const wick_tosa_dtype *)value));
-  case FIELD_INTS: return numbers(ctx, WICK_I32, value, (int64_t)wick_tosa_field_length(op, field));
-  case FIELD_BOUND: break;
+  case FIELD_CHOICE: json = json_boolean(*(const bool *)value); break;
+  case FIELD_INT: json = json_integer(*(const int32_t *)value); break;
+  case FIELD_DTYPE:
+    json = json_string(wick_tosa_dtype_name(*(const wick_tosa_dtype *)value));
+    break;
+  case FIELD_BOUND: {
+    double bound = *(const double *)value;
+    json = number(ctx, bound, op->output->dtype == WICK_TOSA_FP32 || fabs(bound) > INT32_MAX);
+    break;
   }
-  double bound = *(const double *)value;
-  return number(ctx, bound, op->output->dtype == WICK_TOSA_FP32 || fabs(bound) > INT32_MAX);
+  case FIELD_INTS:
+    set_numbers(ctx, attributes, field->name, WICK_I32, value,
+                (int64_t)wick_tosa_field_length(op, field));
+    return;
+  }
+  wick_json_set(ctx, attributes, field->name, json);
 }
 
-static json_t *attributes_of(wick_context *ctx, const wick_tosa_operator *op) {
-  json_t *attributes = owned(ctx, json_object());
+static void add_operator(wick_context *ctx, json_t *operators, const wick_tosa_operator *op) {
+  json_t *entry = wick_json_add_object(ctx, operators, NULL);
+  wick_json_set(ctx, entry, "index", json_integer((json_int_t)op->index));
+  wick_json_set(ctx, entry, "op", json_string(wick_tosa_opcode_name(op->opcode)));
+  set_tensors(ctx, entry, "inputs", op->inputs.items, op->inputs.count);
+  set_tensors(ctx, entry, "outputs", (wick_tosa_tensor *[]){op->output, op->imaginary},
+              op->imaginary ? 2 : 1);
+  json_t *attributes = wick_json_add_object(ctx, entry, "attributes");
   const wick_tosa_field *field;
   for (int slot = 0; (field = wick_tosa_field_at(op->opcode, slot)); slot++)
-    put(ctx, attributes, field->name, attribute_of(ctx, op, field));
-  return json_incref(attributes);
+    set_attribute(ctx, attributes, op, field);
 }
 
 static size_t constant_bytes(const wick_tosa_graph *graph) {
@@ -113,33 +87,20 @@ static size_t constant_bytes(const wick_tosa_graph *graph) {
 }
 
 static json_t *document_of(wick_context *ctx, const wick_tosa_graph *graph) {
-  json_t *root = owned(ctx, json_object()), *operators = owned(ctx, json_array());
-  put(ctx, root, "format", json_string("tosa"));
-  put(ctx, root, "inputs", tensors_of(ctx, graph->inputs.items, graph->inputs.count));
-  put(ctx, root, "outputs", tensors_of(ctx, graph->outputs.items, graph->outputs.count));
-  put(ctx, root, "constant_bytes", json_integer((json_int_t)constant_bytes(graph)));
-  put(ctx, root, "operators", json_incref(operators));
-  WICK_EACH(item, graph->operators) {
-    const wick_tosa_operator *op = *item;
-    if (op->output->data)
-      continue;
-    json_t *entry = json_object();
-    append(ctx, operators, entry);
-    put(ctx, entry, "index", json_integer((json_int_t)op->index));
-    put(ctx, entry, "op", json_string(wick_tosa_opcode_name(op->opcode)));
-    put(ctx, entry, "inputs", tensors_of(ctx, op->inputs.items, op->inputs.count));
-    put(ctx, entry, "outputs",
-        tensors_of(ctx, (wick_tosa_tensor *[]){op->output, op->imaginary}, op->imaginary ? 2 : 1));
-    put(ctx, entry, "attributes", attributes_of(ctx, op));
-  }
+  json_t *root = wick_json_own(ctx, json_pack("{ss}", "format", "tosa"));
+  set_tensors(ctx, root, "inputs", graph->inputs.items, graph->inputs.count);
+  set_tensors(ctx, root, "outputs", graph->outputs.items, graph->outputs.count);
+  wick_json_set(ctx, root, "constant_bytes", json_integer((json_int_t)constant_bytes(graph)));
+  json_t *operators = wick_json_add_array(ctx, root, "operators");
+  WICK_EACH(op, graph->operators)
+    if (!(*op)->output->data)
+      add_operator(ctx, operators, *op);
   return root;
 }
 
 static void print_json(wick_text *text, const json_t *value, size_t flags) {
-  char *dump = json_dumps(value, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9));
-  require(text->ctx, dump);
-  wick_defer(text->ctx, free, dump);
-  wick_print(text, "%s", dump);
+  wick_print(text, "%s",
+             wick_json_text(text->ctx, value, flags | JSON_ENCODE_ANY | JSON_REAL_PRECISION(9)));
 }
 
 const char *wick_tosa_describe_json(wick_context *ctx, const wick_tosa_graph *graph) {

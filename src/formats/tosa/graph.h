@@ -8,9 +8,9 @@
  *   MUL                  a, b, shift (int8 [1])    TABLE                input, table
  *   SELECT               condition, then, else     PAD                  input, padding*, value [1]
  *   RESHAPE              input, shape*             SLICE                input, start*, size*
- *   TILE                 input, multiples*         RESIZE               input, scale*, offset*,
- * border* GATHER               values, indices           SCATTER              values, indices,
- * updates
+ *   TILE                 input, multiples*         GATHER               values, indices
+ *   RESIZE               input, scale*, offset*, border*
+ *   SCATTER              values, indices, updates
  *
  * Those marked * come from wick_tosa_shape(). Building checks nothing: wick_tosa_verify() does. */
 #ifndef WICK_FORMATS_TOSA_GRAPH_H
