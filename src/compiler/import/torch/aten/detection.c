@@ -94,12 +94,42 @@ typedef struct region_axis {
   int64_t bins, pixels;
 } region_axis;
 
-/* Returns what to put back in `b->placement`. */
-static wick_placement begin_corners(wick_builder *b) {
-  wick_placement outer = b->placement;
+typedef struct regions {
+  wick_node *x, *boxes; /* a box starts with its image's number */
+  wick_node *corners;   /* the boxes, in pixels */
+  wick_node *images;    /* the number of each box's */
+  wick_shape result;
+  wick_placement outer;
+} regions;
+
+/* What is built from here to end_regions() stays in float. */
+static regions begin_regions(wick_aten_call *call) {
+  wick_builder *b = call->b;
+  regions r = {wick_aten_self(call), .result = wick_aten_result_shape(call), .outer = b->placement};
+  r.boxes = wick_aten_operand(call, "rois", WICK_F32);
+  wick_aten_expect(call, wick_rank(r.x) == 4 && wick_rank(r.boxes) == 2 && r.result.rank == 4);
+  wick_aten_ignore(call, "pooled_height pooled_width");
   b->placement = wick_fall_back(WICK_KEPT_IN_FLOAT, "a box's corners need the precision of float",
                                 "make the boxes constant");
-  return outer;
+  r.corners = wick_scale(b, r.boxes, wick_aten_real(call, "spatial_scale", 1));
+  return r;
+}
+
+static void end_regions(wick_builder *b, regions *r) {
+  r->images = wick_cast(b, wick_flatten(b, columns(b, r->boxes, 0, 1)), WICK_I32);
+  b->placement = r->outer;
+}
+
+/* Down (0) or across (1). */
+static region_axis axis_of(wick_builder *b, const regions *r, int i) {
+  wick_node *start = columns(b, r->corners, 2 - i, 1);
+  return (region_axis){start, columns(b, r->corners, 4 - i, 1), r->result.dims[2 + i],
+                       wick_dim(r->x, 2 + i)};
+}
+
+/* A single image broadcasts. */
+static wick_node *image_of_each(wick_builder *b, const regions *r) {
+  return wick_dim(r->x, 0) == 1 ? r->x : wick_take(b, r->x, r->images, 0);
 }
 
 /* [boxes, bins, pixels]: what each pixel gives to a bin, as the mean of linear interpolations at
@@ -137,29 +167,19 @@ static wick_node *bin_shares(wick_builder *b, region_axis a, int64_t samples, bo
   return wick_squeeze(b, wick_reduce(b, &wick_op_sum, shares, WICK_AXIS(2)), WICK_AXIS(2));
 }
 
-/* Rows and columns are blended apart, by a matrix each. A box starts with its image's number. */
+/* Rows and columns are blended apart, by a matrix each. */
 static wick_node *roi_align(wick_aten_call *call) {
   wick_builder *b = call->b;
-  wick_node *x = wick_aten_self(call), *boxes = wick_aten_operand(call, "rois", WICK_F32);
-  wick_shape shape = wick_aten_result_shape(call);
-  wick_aten_expect(call, wick_rank(x) == 4 && wick_rank(boxes) == 2 && shape.rank == 4);
-  wick_aten_ignore(call, "pooled_height pooled_width");
   bool is_aligned = wick_aten_bool(call, "aligned", false);
   int64_t samples = wick_aten_int(call, "sampling_ratio", -1);
-
-  wick_placement placement = begin_corners(b);
-  wick_node *corners = wick_scale(b, boxes, wick_aten_real(call, "spatial_scale", 1));
-  corners = wick_with_scalar(b, &wick_op_sub, corners, is_aligned ? 0.5 : 0);
+  regions r = begin_regions(call);
+  r.corners = wick_with_scalar(b, &wick_op_sub, r.corners, is_aligned ? 0.5 : 0);
   wick_node *shares[2];
-  for (int i = 0; i < 2; i++) {
-    region_axis axis = {columns(b, corners, 2 - i, 1), NULL, shape.dims[2 + i], wick_dim(x, 2 + i)};
-    axis.end = columns(b, corners, 4 - i, 1);
-    shares[i] = wick_unsqueeze(b, bin_shares(b, axis, samples, is_aligned), 1);
-  }
-  wick_node *images = wick_cast(b, wick_flatten(b, columns(b, boxes, 0, 1)), WICK_I32);
-  b->placement = placement;
+  for (int i = 0; i < 2; i++)
+    shares[i] = wick_unsqueeze(b, bin_shares(b, axis_of(b, &r, i), samples, is_aligned), 1);
+  end_regions(b, &r);
 
-  x = wick_product(b, shares[0], wick_dim(x, 0) == 1 ? x : wick_take(b, x, images, 0));
+  wick_node *x = wick_product(b, shares[0], image_of_each(b, &r));
   return wick_product(b, x, wick_transpose(b, shares[1], 2, 3));
 }
 
@@ -180,25 +200,15 @@ static wick_node *bin_members(wick_builder *b, region_axis a) {
 /* Each bin's maximum, or 0 if it is empty. */
 static wick_node *roi_pool(wick_aten_call *call) {
   wick_builder *b = call->b;
-  wick_node *x = wick_aten_self(call), *boxes = wick_aten_operand(call, "rois", WICK_F32);
-  wick_shape shape = wick_aten_result_shape(call);
-  wick_aten_expect(call, wick_rank(x) == 4 && wick_rank(boxes) == 2 && shape.rank == 4);
-  wick_aten_ignore(call, "pooled_height pooled_width");
+  regions r = begin_regions(call);
+  wick_node *half = wick_scale(b, wick_unary(b, &wick_op_sign, r.corners), 0.5), *members[2];
+  r.corners = wick_unary(b, &wick_op_trunc, wick_add(b, r.corners, half));
+  for (int i = 0; i < 2; i++)
+    members[i] = bin_members(b, axis_of(b, &r, i));
+  end_regions(b, &r);
 
-  wick_placement placement = begin_corners(b);
-  wick_node *corners = wick_scale(b, boxes, wick_aten_real(call, "spatial_scale", 1)), *members[2];
-  corners = wick_add(b, corners, wick_scale(b, wick_unary(b, &wick_op_sign, corners), 0.5));
-  corners = wick_unary(b, &wick_op_trunc, corners);
-  for (int i = 0; i < 2; i++) {
-    region_axis axis = {columns(b, corners, 2 - i, 1), NULL, shape.dims[2 + i], wick_dim(x, 2 + i)};
-    axis.end = columns(b, corners, 4 - i, 1);
-    members[i] = bin_members(b, axis);
-  }
-  wick_node *images = wick_cast(b, wick_flatten(b, columns(b, boxes, 0, 1)), WICK_I32);
-  b->placement = placement;
-
-  wick_node *least = wick_reduce(b, &wick_op_amin, x, wick_axes_from(0, 4)), *is_filled[2];
-  x = wick_dim(x, 0) == 1 ? x : wick_take(b, x, images, 0);
+  wick_node *least = wick_reduce(b, &wick_op_amin, r.x, wick_axes_from(0, 4)), *is_filled[2];
+  wick_node *x = image_of_each(b, &r);
   for (int i = 1; i >= 0; i--) { /* a round pools the last axis, and puts it before the other */
     wick_node *is_member = wick_regroup(b, members[i], 1, 1, WICK_SHAPE(1, 1));
     x = wick_where(b, is_member, wick_unsqueeze(b, x, 3), least);
