@@ -33,7 +33,6 @@ typedef struct wick_flat_field {
 
 /* Integers, enums and bools, by width. They are always written, even when equal to the default. */
 #define WICK_FLAT_8(slot, value) ((wick_flat_field){slot, 1, (uint64_t)(value)})
-#define WICK_FLAT_16(slot, value) ((wick_flat_field){slot, 2, (uint64_t)(value)})
 #define WICK_FLAT_32(slot, value) ((wick_flat_field){slot, 4, (uint64_t)(value)})
 #define WICK_FLAT_64(slot, value) ((wick_flat_field){slot, 8, (uint64_t)(value)})
 /* A reference of 0 leaves the field out. */

@@ -14,6 +14,15 @@
 #include "formats/file.h"
 #include "formats/file_kind.h"
 
+/* `input_shapes` fix dynamic sizes: "x=1x3x96x96". The graphs may still be imperative. A port that
+ * the model has as quantized integers is a float with `integer_io` and a `quant`. */
+typedef struct wick_frontend {
+  bool (*recognizes)(wick_context *ctx, const char *path);
+  wick_module (*read)(wick_context *ctx, const char *path, wick_strings input_shapes);
+  /* In place of that, where one file's meaning depends on the others. */
+  wick_module (*read_all)(wick_context *ctx, wick_model_files files, wick_strings input_shapes);
+} wick_frontend;
+
 static bool is_text(wick_context *ctx, const char *path) {
   return wick_has_extension(path, ".wir") ||
          (wick_file_kind_of(ctx, path) == WICK_FILE_TEXT && !wick_has_extension(path, ".pt2"));
@@ -44,10 +53,10 @@ static bool is_tflite(wick_context *ctx, const char *path) {
 
 /* The last is given any other file, and says what that is. */
 static const wick_frontend frontends[] = {
-    {"text", is_text, read_text},
-    {"onnx", is_onnx, read_onnx},
-    {"tflite", is_tflite, wick_import_tflite},
-    {"torch", .read_all = wick_import_torch},
+    {is_text, read_text},
+    {is_onnx, read_onnx},
+    {is_tflite, wick_import_tflite},
+    {.read_all = wick_import_torch},
 };
 
 static const wick_frontend *frontend_for(wick_context *ctx, const char *path) {

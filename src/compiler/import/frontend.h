@@ -12,16 +12,6 @@ typedef struct wick_model_file {
 
 typedef WICK_LIST(wick_model_file) wick_model_files;
 
-/* `input_shapes` fix dynamic sizes: "x=1x3x96x96". The graphs may still be imperative. A
- * port that the model has as quantized integers is a float with `integer_io` and a `quant`. */
-typedef struct wick_frontend {
-  const char *name;
-  bool (*recognizes)(wick_context *ctx, const char *path);
-  wick_module (*read)(wick_context *ctx, const char *path, wick_strings input_shapes);
-  /* In place of that, where one file's meaning depends on the others. */
-  wick_module (*read_all)(wick_context *ctx, wick_model_files files, wick_strings input_shapes);
-} wick_frontend;
-
 /* Each is "FILE" or "METHOD=FILE". A method is by default named after its file, or "forward" if
  * there is only one. */
 wick_model_files wick_name_model_files(wick_context *ctx, wick_strings models);

@@ -77,7 +77,7 @@ static int by_number(const void *a, const void *b) {
   const numbered_column *x = a, *y = b;
   if (x->number != y->number)
     return x->number < y->number ? -1 : 1;
-  return x->column < y->column ? -1 : 1;
+  return (x->column > y->column) - (x->column < y->column);
 }
 
 static bool is_an_input(const wick_data_spec *spec, const char *name) {

@@ -184,9 +184,6 @@ const wick_onnx_element *wick_onnx_element_numbered(int64_t number);
 /* In the dtype that holds its elements. Failures are reported at `reader`. */
 wick_tensor wick_onnx_load(wick_context *ctx, const wick_onnx_model *model,
                            wick_onnx_tensor *tensor, const wick_origin *reader);
-/* Likewise checked, without reading the data. */
-wick_type wick_onnx_stored_type(wick_context *ctx, const wick_onnx_tensor *tensor,
-                                const wick_origin *reader);
 
 /* describe.c */
 

@@ -59,12 +59,11 @@ static void require_intact(const loader *l, bool holds) {
     fail(l, WICK_BAD_INPUT, "has data that does not fit its shape; export the model again");
 }
 
-wick_type wick_onnx_stored_type(wick_context *ctx, const wick_onnx_tensor *tensor,
-                                const wick_origin *reader) {
-  loader l = {ctx, tensor, reader};
-  const wick_onnx_element *element = wick_onnx_element_numbered(tensor->element);
+static wick_type stored_type(const loader *l, const wick_onnx_element *element) {
+  wick_context *ctx = l->ctx;
+  const wick_onnx_tensor *tensor = l->tensor;
   if (!element->bits)
-    fail(&l, WICK_UNSUPPORTED,
+    fail(l, WICK_UNSUPPORTED,
          wick_format(ctx, "is %s, which is not supported; use float32, int8 or int64",
                      element->name));
   wick_type type = {element->dtype, {(int)WICK_MIN(tensor->dims.count, WICK_MAX_RANK)}};
@@ -72,7 +71,7 @@ wick_type wick_onnx_stored_type(wick_context *ctx, const wick_onnx_tensor *tenso
     type.shape.dims[axis] = tensor->dims.items[axis];
   if (tensor->dims.count > WICK_MAX_RANK || !wick_shape_is_valid(type.shape) ||
       wick_type_bytes(type) > WICK_MAX_TENSOR_BYTES)
-    fail(&l, WICK_UNSUPPORTED,
+    fail(l, WICK_UNSUPPORTED,
          wick_format(ctx, "has a negative size, or is past the limit of %d axes and 2 GiB",
                      WICK_MAX_RANK));
   return type;
@@ -177,7 +176,7 @@ wick_tensor wick_onnx_load(wick_context *ctx, const wick_onnx_model *model,
     return tensor->loaded;
   loader l = {ctx, tensor, reader};
   const wick_onnx_element *element = wick_onnx_element_numbered(tensor->element);
-  wick_type type = wick_onnx_stored_type(ctx, tensor, reader);
+  wick_type type = stored_type(&l, element);
   size_t size = (size_t)((wick_elements(type.shape) * element->bits + 7) / 8);
   uint8_t *data =
       tensor->is_external ? read_external(&l, model->path, size) : packed_data(&l, element, size);

@@ -160,8 +160,6 @@ static wick_pt2_arg read_tagged(const wick_pt2_reader *r, const char *tag, json_
     return (wick_pt2_arg){"", WICK_PT2_STRING, wick_pt2_string(r, json)};
   if (wick_same(tag, "as_scalar_type"))
     return read_dtype(r, json);
-  if (wick_same(tag, "as_memory_format"))
-    return (wick_pt2_arg){"", WICK_PT2_MEMORY_FORMAT, .integer = wick_pt2_integer(r, json)};
   if (wick_same(tag, "as_optional_tensor"))
     return read_arg(r, json, depth);
   for (size_t i = 0; i < WICK_COUNT(lists); i++)

@@ -34,19 +34,11 @@ typedef enum wick_pt2_kind {
   WICK_PT2_BOOL,
   WICK_PT2_FLOAT,
   WICK_PT2_STRING,
-  WICK_PT2_DTYPE,         /* integer: a wick_dtype, or -1; text: PyTorch's name for it */
-  WICK_PT2_MEMORY_FORMAT, /* integer: a wick_pt2_memory_format */
+  WICK_PT2_DTYPE, /* integer: a wick_dtype, or -1; text: PyTorch's name for it */
   WICK_PT2_LIST,
   WICK_PT2_GRAPH,
-  WICK_PT2_OTHER /* a device, a layout, ...; text: the file's tag for it */
+  WICK_PT2_OTHER /* a device, a memory format, ...; text: the file's tag for it */
 } wick_pt2_kind;
-
-typedef enum wick_pt2_memory_format {
-  WICK_PT2_CONTIGUOUS = 1,
-  WICK_PT2_CHANNELS_LAST,
-  WICK_PT2_CHANNELS_LAST_3D,
-  WICK_PT2_PRESERVE_FORMAT
-} wick_pt2_memory_format;
 
 typedef struct wick_pt2_arg wick_pt2_arg;
 typedef struct wick_pt2_graph wick_pt2_graph;

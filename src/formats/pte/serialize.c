@@ -231,6 +231,7 @@ static wick_flat_ref write_method(serializer *s, const char *name, const wick_pt
                                       tuple_text(s->ctx, pte->inputs.count));
   const char *results = pte->outputs.count == 1 ? "$" : tuple_text(s->ctx, pte->outputs.count);
   uint64_t sizes[] = {0, pte->metadata.arena_size, pte->metadata.shared_state_size};
+  size_t buffers = sizes[2] ? 3 : sizes[1] ? 2 : 1;
   *field++ = WICK_FLAT_REF(PTE_METHOD_NAME, wick_flat_string(s->b, name));
   *field++ = WICK_FLAT_REF(PTE_METHOD_CONTAINERS, write_strings(s, arguments, results));
   *field++ = WICK_FLAT_REF(PTE_METHOD_VALUES, list_of(s, values));
@@ -239,11 +240,8 @@ static wick_flat_ref write_method(serializer *s, const char *name, const wick_pt
   *field++ = WICK_FLAT_REF(PTE_METHOD_CHAINS, wick_flat_refs(s->b, &chain, 1));
   *field++ = WICK_FLAT_REF(PTE_METHOD_OPERATORS, list_of(s, operators));
   *field++ = WICK_FLAT_REF(PTE_METHOD_DELEGATES, list_of(s, delegates));
-  *field++ = WICK_FLAT_REF(PTE_METHOD_BUFFER_SIZES, wick_flat_vector(s->b, sizes,
-                                                                     sizes[2]   ? 3
-                                                                     : sizes[1] ? 2
-                                                                                : 1,
-                                                                     sizeof *sizes));
+  *field++ =
+      WICK_FLAT_REF(PTE_METHOD_BUFFER_SIZES, wick_flat_vector(s->b, sizes, buffers, sizeof *sizes));
   return wick_flat_table(s->b, fields, WICK_COUNT(fields));
 }
 

@@ -20,7 +20,7 @@ typedef struct converter {
 } converter;
 
 bool wick_tflite_is_npu_call(const wick_tflite_operator *op) {
-  return op->opcode == WICK_TFLITE_OP_CUSTOM && wick_same(op->name, "ethos-u");
+  return op->opcode == WICK_TFLITE_OP_CUSTOM && wick_same(op->name, WICK_TFLITE_NPU_OPERATOR);
 }
 
 static const wick_tflite_operator *only_call(wick_context *ctx, const wick_tflite_model *model) {
