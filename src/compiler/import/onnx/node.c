@@ -1,8 +1,7 @@
 /* One node: finding its operator or function, and checking that all of it was understood. */
-#include <string.h>
-
 #include "base/text.h"
 #include "compiler/import/onnx/ops/call.h"
+#include "compiler/import/words.h"
 
 static const wick_onnx_op *const families[] = {
 #define WICK_ONNX_FAMILY(name) wick_onnx_##name##_ops,
@@ -18,12 +17,11 @@ static const char *function_key(wick_context *ctx, const char *domain, const cha
 void wick_onnx_list_operators(wick_onnx_importer *importer) {
   wick_context *ctx = importer->scratch;
   for (size_t i = 0; i < WICK_COUNT(families); i++)
-    for (const wick_onnx_op *op = families[i]; op->names; op++)
-      for (const char *name = op->names; *name; name += strspn(name, " ")) {
-        size_t length = strcspn(name, " ");
-        wick_map_put(&importer->operators, wick_substring(ctx, name, length), (void *)op);
-        name += length;
-      }
+    for (const wick_onnx_op *op = families[i]; op->names; op++) {
+      wick_strings names = wick_split_words(ctx, op->names);
+      WICK_EACH(name, names)
+        wick_map_put(&importer->operators, *name, (void *)op);
+    }
   WICK_EACH(each, importer->model->functions) {
     wick_onnx_function *f = *each;
     wick_map_put(&importer->functions, function_key(ctx, f->domain, f->name, f->overload), f);

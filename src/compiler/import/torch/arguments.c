@@ -1,8 +1,6 @@
 /* The arguments of an operator, as its descriptor asks for them. */
-#include <string.h>
-
-#include "base/text.h"
 #include "compiler/import/torch/importer.h"
+#include "compiler/import/words.h"
 
 static const wick_pt2_arg *ask(wick_aten_call *call, const char *name) {
   const wick_pt2_arg *arg = wick_find_arg(call->args->node, name);
@@ -86,13 +84,7 @@ wick_node *wick_aten_operand(wick_aten_call *call, const char *name, wick_dtype 
   const wick_pt2_arg *arg = ask(call, name);
   if (!arg || wick_aten_is_tensor(call, name))
     return wick_cast(call->b, wick_aten_tensor(call, name), dtype);
-  wick_pt2_arg value = number(call, name, arg);
-  wick_tensor scalar = wick_tensor_new(call->b->ctx, dtype, WICK_SCALAR_SHAPE);
-  if (value.kind == WICK_PT2_FLOAT)
-    wick_tensor_set(&scalar, 0, value.real);
-  else
-    wick_tensor_set_int(&scalar, 0, value.integer);
-  return wick_constant(call->b, scalar);
+  return wick_number_constant(call->b, number(call, name, arg), dtype);
 }
 
 static wick_pt2_args items_of(const wick_pt2_arg *arg) {
@@ -146,11 +138,6 @@ wick_reals wick_aten_reals(wick_aten_call *call, const char *name) {
 
 void wick_aten_ignore(wick_aten_call *call, const char *names) {
   wick_pt2_args args = call->args->node->inputs;
-  for (const char *name = names; *(name += strspn(name, " |"));) {
-    size_t length = strcspn(name, " |");
-    for (size_t i = 0; i < args.count; i++)
-      if (strncmp(args.items[i].name, name, length) == 0 && !args.items[i].name[length])
-        call->args->asked[i] = true;
-    name += length;
-  }
+  for (size_t i = 0; i < args.count; i++)
+    call->args->asked[i] |= wick_is_among(args.items[i].name, names);
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "compiler/import/torch/importer.h"
+#include "compiler/import/words.h"
 
 static const struct {
   const char *prefix;
@@ -23,15 +24,14 @@ static const struct {
 };
 
 static void index_family(wick_map *index, const wick_aten_op *family) {
-  for (const wick_aten_op *op = family; op->names; op++)
-    for (const char *name = op->names; *(name += strspn(name, " "));) {
-      size_t length = strcspn(name, " ");
-      const char *key = wick_substring(index->ctx, name, length);
-      if (wick_map_get(index, key))
-        wick_fail(index->ctx, WICK_INTERNAL, "two decompositions claim '%s'", key);
-      wick_map_put(index, key, (void *)op);
-      name += length;
+  for (const wick_aten_op *op = family; op->names; op++) {
+    wick_strings names = wick_split_words(index->ctx, op->names);
+    WICK_EACH(name, names) {
+      if (wick_map_get(index, *name))
+        wick_fail(index->ctx, WICK_INTERNAL, "two decompositions claim '%s'", *name);
+      wick_map_put(index, *name, (void *)op);
     }
+  }
 }
 
 wick_map wick_aten_index(wick_context *ctx) {

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "compiler/import/words.h"
 
 enum { MAX_DEPTH = 200 };
 
@@ -62,32 +63,32 @@ static const struct function {
   const char *names;
   double (*unary)(double), (*binary)(double, double);
 } functions[] = {
-    {" Integer Float ToFloat Identity torch.sym_float ", same},
-    {" floor FloorToInt math.floor ", floor},
-    {" ceiling CeilToInt math.ceil ", ceil},
-    {" TruncToInt TruncToFloat math.trunc torch.sym_int ", trunc},
-    {" RoundToInt round ", rint},
-    {" Abs abs ", fabs},
-    {" OpaqueUnaryFn_sqrt math.sqrt ", sqrt},
-    {" OpaqueUnaryFn_log2 ", log2},
-    {" Not ", negation},
-    {" Add ", .binary = sum},
-    {" Mul ", .binary = product},
-    {" Rational IntTrueDiv FloatTrueDiv ", .binary = quotient},
-    {" FloorDiv CleanDiv ", .binary = floor_quotient},
-    {" CeilDiv ", .binary = ceil_quotient},
-    {" Mod PythonMod ", .binary = modulo},
-    {" Pow PowByNatural FloatPow ", .binary = pow},
-    {" Max max torch.sym_max ", .binary = fmax},
-    {" Min min torch.sym_min ", .binary = fmin},
-    {" Equality ", .binary = equal},
-    {" Unequality ", .binary = unequal},
-    {" LessThan ", .binary = at_most},
-    {" GreaterThan ", .binary = at_least},
-    {" StrictLessThan ", .binary = below},
-    {" StrictGreaterThan ", .binary = above},
-    {" And ", .binary = both},
-    {" Or ", .binary = either},
+    {"Integer Float ToFloat Identity torch.sym_float", same},
+    {"floor FloorToInt math.floor", floor},
+    {"ceiling CeilToInt math.ceil", ceil},
+    {"TruncToInt TruncToFloat math.trunc torch.sym_int", trunc},
+    {"RoundToInt round", rint},
+    {"Abs abs", fabs},
+    {"OpaqueUnaryFn_sqrt math.sqrt", sqrt},
+    {"OpaqueUnaryFn_log2", log2},
+    {"Not", negation},
+    {"Add", .binary = sum},
+    {"Mul", .binary = product},
+    {"Rational IntTrueDiv FloatTrueDiv", .binary = quotient},
+    {"FloorDiv CleanDiv", .binary = floor_quotient},
+    {"CeilDiv", .binary = ceil_quotient},
+    {"Mod PythonMod", .binary = modulo},
+    {"Pow PowByNatural FloatPow", .binary = pow},
+    {"Max max torch.sym_max", .binary = fmax},
+    {"Min min torch.sym_min", .binary = fmin},
+    {"Equality", .binary = equal},
+    {"Unequality", .binary = unequal},
+    {"LessThan", .binary = at_most},
+    {"GreaterThan", .binary = at_least},
+    {"StrictLessThan", .binary = below},
+    {"StrictGreaterThan", .binary = above},
+    {"And", .binary = both},
+    {"Or", .binary = either},
 };
 
 static double apply(double (*binary)(double, double), double a, double b) {
@@ -161,11 +162,11 @@ static double piecewise(parser *p) {
 
 static double call(parser *p, const char *name) {
   if (accept(p, "'"))
-    return quoted_argument(p, wick_same(name, " Symbol "));
-  if (wick_same(name, " Piecewise "))
+    return quoted_argument(p, wick_same(name, "Symbol"));
+  if (wick_same(name, "Piecewise"))
     return piecewise(p);
   for (const struct function *f = functions; f < functions + WICK_COUNT(functions); f++) {
-    if (!strstr(f->names, name))
+    if (!wick_is_among(name, f->names))
       continue;
     double value = expression(p, 0);
     while (f->binary && accept(p, ","))
@@ -201,9 +202,9 @@ static double operand(parser *p) {
   }
   size_t length = strcspn(start, "(");
   char name[64];
-  if (!start[length] || length + 3 > sizeof name)
+  if (!start[length] || length >= sizeof name)
     return give_up(p);
-  snprintf(name, sizeof name, " %.*s ", (int)length, start);
+  snprintf(name, sizeof name, "%.*s", (int)length, start);
   p->next += length + 1;
   return call(p, name);
 }

@@ -100,8 +100,10 @@ wick_node *wick_import_operator(wick_scope *scope, const wick_import_step *step,
 
 void wick_import_control(wick_scope *scope, const wick_import_step *step);
 
-/* numbers.c: numbers that depend on data, such as item() gives. */
+/* numbers.c: Python's numbers, which depend on data if item() gives them. */
 
+/* Of rank 0, from an integer, a bool or a float. */
+wick_node *wick_number_constant(wick_builder *b, wick_pt2_arg number, wick_dtype dtype);
 void wick_import_number(wick_scope *scope, const wick_pt2_node *node);
 /* Stands in for the operator called `name` if its position is such a number; else NULL. */
 const wick_aten_op *wick_positioned_by_data(wick_aten_call *call, const char *name);

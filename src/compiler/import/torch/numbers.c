@@ -2,6 +2,7 @@
  * Those that item() takes from data become tensors of rank 0. */
 #include "base/text.h"
 #include "compiler/import/torch/importer.h"
+#include "compiler/ir/compose.h"
 
 static const struct {
   const char *target;
@@ -22,6 +23,15 @@ static const struct {
 /* These only change the type. */
 static const char *const conversions[] = {"aten.item.default", "aten._local_scalar_dense.default",
                                           "torch.sym_float", "torch.sym_int", "math.trunc"};
+
+wick_node *wick_number_constant(wick_builder *b, wick_pt2_arg number, wick_dtype dtype) {
+  wick_tensor scalar = wick_tensor_new(b->ctx, dtype, WICK_SCALAR_SHAPE);
+  if (number.kind == WICK_PT2_FLOAT)
+    wick_tensor_set(&scalar, 0, number.real);
+  else
+    wick_tensor_set_int(&scalar, 0, number.integer);
+  return wick_constant(b, scalar);
+}
 
 static wick_node *compute(wick_scope *scope, const wick_op *op, wick_pt2_args args,
                           wick_dtype result) {
@@ -75,17 +85,14 @@ static rows find_rows(wick_aten_call *call, wick_shape part) {
     wick_import_damaged(call->args->scope, "an axis or a step is out of range");
   wick_aten_ignore(call, "end length");
 
-  wick_tensor offsets = wick_tensor_new(
-      b->ctx, WICK_I64, WICK_SHAPE(part.rank == wick_rank(x) ? part.dims[axis] : 1));
-  for (int64_t i = 0; i < offsets.type.shape.dims[0]; i++)
-    wick_tensor_set_int(&offsets, i, i * step);
+  int64_t count = part.rank == wick_rank(x) ? part.dims[axis] : 1;
   wick_node *start =
       wick_reshape(b, wick_aten_operand(call, "index|start", WICK_I64), WICK_SHAPE(1));
   /* A start below zero counts from the end, and one past the end stays an error. */
   wick_node *from_end = wick_with_scalar(b, &wick_op_add, start, (double)wick_dim(x, (int)axis));
   start = wick_where(b, wick_with_scalar(b, &wick_op_lt, start, 0), from_end, start);
-  if (offsets.type.shape.dims[0] != 1)
-    start = wick_add(b, start, wick_constant(b, offsets));
+  if (count != 1)
+    start = wick_add(b, start, wick_ramp(b, WICK_I64, count, 0, step));
   return (rows){x, start, (int)axis};
 }
 

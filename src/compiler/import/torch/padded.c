@@ -1,37 +1,45 @@
 /* Results whose length depends on the data, but has a bound. They are padded to it, and may pass
  * only through operators that keep the padding at the end and out of the other rows. */
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
 #include "base/warnings.h"
 #include "compiler/import/torch/formula.h"
 #include "compiler/import/torch/importer.h"
+#include "compiler/import/words.h"
 #include "compiler/ir/compose.h"
 
 /* These pad their results, and take padded operands. A result has at most as many rows as the
  * arguments named here have elements, once they are broadcast. */
-static const struct {
+typedef struct source {
   const char *names, *bound_by[2];
-} sources[] = {
-    {" torchvision::nms ", {"scores"}},
-    {" nonzero nonzero_numpy argwhere _unique _unique2 unique_dim unique_consecutive ", {"self"}},
-    {" where ", {"condition"}},
-    {" masked_select ", {"self", "mask"}},
-    {" index ", {"indices"}},
+} source;
+
+static const source sources[] = {
+    {"torchvision::nms", {"scores"}},
+    {"nonzero nonzero_numpy argwhere _unique _unique2 unique_dim unique_consecutive", {"self"}},
+    {"where", {"condition"}},
+    {"masked_select", {"self", "mask"}},
+    {"index", {"indices"}},
 };
 
 static const char row_by_row[] =
-    " index slice select unbind squeeze unsqueeze cat concat stack to _to_copy clone contiguous "
-    "alias detach add sub rsub mul div neg abs clamp clip clamp_min clamp_max minimum maximum "
-    "round "
-    "floor ceil exp sigmoid where eq ne lt le gt ge __and__ __or__ bitwise_and bitwise_or "
-    "bitwise_not "
-    "logical_and logical_or logical_not ";
+    "index slice select unbind squeeze unsqueeze cat concat stack "
+    "to _to_copy clone contiguous alias detach "
+    "add sub rsub mul div neg abs round floor ceil exp sigmoid "
+    "clamp clip clamp_min clamp_max minimum maximum where eq ne lt le gt ge "
+    "__and__ __or__ bitwise_and bitwise_or bitwise_not logical_and logical_or logical_not";
 
-static bool is_among(const wick_scope *scope, const wick_import_step *step, const char *names) {
-  return step->kind == WICK_STEP_OPERATOR &&
-         strstr(names, wick_format(scope->importer->scratch, " %s ", step->name));
+static bool is_among(const wick_import_step *step, const char *names) {
+  return step->kind == WICK_STEP_OPERATOR && wick_is_among(step->name, names);
+}
+
+/* NULL if the operator never pads. */
+static const source *source_of(const wick_import_step *step) {
+  for (size_t i = 0; i < WICK_COUNT(sources); i++)
+    if (is_among(step, sources[i].names))
+      return &sources[i];
+  return NULL;
 }
 
 static const char *length_formula(const wick_scope *scope, const wick_pt2_arg *arg) {
@@ -57,9 +65,14 @@ static wick_pt2_args results_of(const wick_scope *scope, const wick_import_step 
   return wick_flatten_args(scope->importer->scratch, step->node->outputs);
 }
 
+/* Of the first result. NULL if that has a fixed length. */
+static const char *result_formula(const wick_scope *scope, const wick_import_step *step) {
+  wick_pt2_args results = results_of(scope, step);
+  return results.count ? length_formula(scope, results.items) : NULL;
+}
+
 static wick_padded *pad_result(wick_scope *scope, const wick_import_step *step, int64_t bound) {
-  const wick_pt2_args results = results_of(scope, step);
-  const char *formula = results.count ? length_formula(scope, results.items) : NULL;
+  const char *formula = result_formula(scope, step);
   if (!formula || scope->b->graph != scope->importer->graph)
     refuse(scope, step);
   wick_padded *padded = WICK_NEW(scope->importer->scratch, wick_padded, 1);
@@ -72,8 +85,7 @@ static wick_padded *pad_result(wick_scope *scope, const wick_import_step *step, 
  * knows that two results of one mask are equally long, so the length need not be new. */
 static bool finds_its_length(const wick_scope *scope, const wick_import_step *step,
                              wick_pt2_args operands) {
-  const wick_pt2_args results = results_of(scope, step);
-  const char *formula = results.count ? length_formula(scope, results.items) : NULL;
+  const char *formula = result_formula(scope, step);
   if (!formula || !isnan(wick_evaluate_formula(&scope->importer->symbols, formula, NULL)))
     return false;
   WICK_EACH(operand, operands)
@@ -114,7 +126,8 @@ static void pad_head(wick_scope *scope, const wick_import_step *step, const wick
   if (integer_arg(step->node, "start", 0) != 0 || integer_arg(step->node, "step", 1) != 1 ||
       end < 0)
     refuse(scope, step);
-  if (wick_padding_of(scope, step->node->outputs.items))
+  const char *formula = result_formula(scope, step);
+  if (formula && wick_map_get(&scope->importer->padded, formula))
     return;
   wick_padded *head = pad_result(scope, step, WICK_MIN(end, whole->bound));
   head->count = wick_clamp(scope->b, whole->count, 0, (double)head->bound);
@@ -123,10 +136,10 @@ static void pad_head(wick_scope *scope, const wick_import_step *step, const wick
 static void require_row_by_row(wick_scope *scope, const wick_import_step *step,
                                const wick_padded *padded) {
   const wick_pt2_node *node = step->node;
-  if (!is_among(scope, step, row_by_row))
+  if (!is_among(step, row_by_row))
     refuse(scope, step);
-  if (wick_same(step->name, "slice") && wick_scope_type(scope, node->inputs.items).shape.rank > 0 &&
-      integer_arg(node, "dim", 0) % wick_scope_type(scope, node->inputs.items).shape.rank == 0) {
+  int rank = is_among(step, "slice") ? wick_scope_type(scope, node->inputs.items).shape.rank : 0;
+  if (rank > 0 && integer_arg(node, "dim", 0) % rank == 0) {
     pad_head(scope, step, padded);
     return;
   }
@@ -144,18 +157,20 @@ static void index_rows(wick_scope *scope, const wick_import_step *step, wick_pt2
 }
 
 bool wick_import_padded(wick_scope *scope, const wick_import_step *step) {
-  if (step->kind == WICK_STEP_SKIP || step->kind == WICK_STEP_BLOCK)
+  const source *from = source_of(step);
+  if (step->kind == WICK_STEP_SKIP || step->kind == WICK_STEP_BLOCK ||
+      (!from && !scope->importer->padded.count))
     return false;
   wick_pt2_args operands = wick_flatten_args(scope->importer->scratch, step->node->inputs);
   const wick_padded *given = NULL;
   WICK_EACH(operand, operands)
-    given = wick_padding_of(scope, operand) ? wick_padding_of(scope, operand) : given;
-  for (size_t i = 0; i < WICK_COUNT(sources); i++)
-    if (is_among(scope, step, sources[i].names) && finds_its_length(scope, step, operands)) {
-      import_source(scope, step, sources[i].bound_by, given);
-      return true;
-    }
-  if (given && is_among(scope, step, " index ") && wick_padding_of(scope, operands.items)) {
+    if (wick_padding_of(scope, operand))
+      given = wick_padding_of(scope, operand);
+  if (from && finds_its_length(scope, step, operands)) {
+    import_source(scope, step, from->bound_by, given);
+    return true;
+  }
+  if (given && is_among(step, "index") && wick_padding_of(scope, operands.items)) {
     index_rows(scope, step, operands);
     return true;
   }

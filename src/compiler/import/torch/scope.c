@@ -140,13 +140,8 @@ wick_slot *wick_scope_slot(wick_scope *scope, const wick_pt2_arg *arg) {
       wick_import_damaged(scope, wick_format(scope->b->ctx, "'%s' is not defined", resolved.text));
     return slot;
   }
-  wick_tensor number =
-      wick_tensor_new(scope->b->ctx, wick_scope_type(scope, &resolved).dtype, WICK_SCALAR_SHAPE);
-  if (resolved.kind == WICK_PT2_FLOAT)
-    wick_tensor_set(&number, 0, resolved.real);
-  else
-    wick_tensor_set_int(&number, 0, resolved.integer);
-  return new_slot(scope, wick_constant(scope->b, number));
+  wick_dtype dtype = wick_scope_type(scope, &resolved).dtype;
+  return new_slot(scope, wick_number_constant(scope->b, resolved, dtype));
 }
 
 static wick_node *build_weight(wick_scope *scope, const wick_slot *slot) {

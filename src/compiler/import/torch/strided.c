@@ -1,6 +1,7 @@
 /* as_strided() addresses memory, of which the IR knows nothing. The operand's recorded layout tells
  * which of its elements each address holds. */
 #include "compiler/import/torch/importer.h"
+#include "compiler/ir/compose.h"
 
 /* The address of each element, in order. */
 static int64_t *addresses(wick_aten_call *call, wick_strided_type layout) {
@@ -58,15 +59,11 @@ static wick_node *view_indices(wick_aten_call *call, const wick_node *x, wick_sh
   return in_order ? NULL : wick_constant(call->b, indices);
 }
 
-static wick_node *flat(wick_builder *b, wick_node *x) {
-  return wick_reshape(b, x, WICK_SHAPE(wick_size(x)));
-}
-
 static wick_node *as_strided(wick_aten_call *call) {
   wick_node *x = wick_aten_tensor(call, "self");
   wick_node *indices = view_indices(call, x, call->types[0].shape);
   if (indices)
-    x = wick_take(call->b, flat(call->b, x), indices, 0);
+    x = wick_take(call->b, wick_flatten(call->b, x), indices, 0);
   return wick_reshape(call->b, x, call->types[0].shape);
 }
 
@@ -74,9 +71,9 @@ static wick_node *as_strided_scatter(wick_aten_call *call) {
   wick_node *x = wick_aten_tensor(call, "self");
   wick_node *values = wick_aten_operand(call, "src", x->type.dtype);
   wick_node *indices = view_indices(call, x, values->type.shape);
-  values = flat(call->b, values);
+  values = wick_flatten(call->b, values);
   if (indices)
-    values = wick_put(call->b, flat(call->b, x), indices, values, 0, false);
+    values = wick_put(call->b, wick_flatten(call->b, x), indices, values, 0, false);
   return wick_reshape(call->b, values, x->type.shape);
 }
 

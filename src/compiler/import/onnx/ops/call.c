@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/text.h"
+#include "compiler/import/words.h"
 
 wick_node *wick_onnx_apply(wick_onnx_call *call, const char *name, wick_onnx_values inputs) {
   wick_onnx_call inner = *call;
@@ -107,17 +107,16 @@ int64_t wick_onnx_known_int(const wick_onnx_call *call, size_t index) {
 
 /* Attributes */
 
-static wick_onnx_argument *argument_named(const wick_onnx_call *call, const char *name,
-                                          size_t length) {
+static wick_onnx_argument *argument_named(const wick_onnx_call *call, const char *name) {
   WICK_EACH(argument, call->arguments)
-    if (strncmp(argument->name, name, length) == 0 && !argument->name[length])
+    if (wick_same(argument->name, name))
       return argument;
   return NULL;
 }
 
 const wick_onnx_attribute *wick_onnx_attribute_named(const wick_onnx_call *call, const char *name,
                                                      wick_onnx_kind kind) {
-  wick_onnx_argument *argument = argument_named(call, name, strlen(name));
+  wick_onnx_argument *argument = argument_named(call, name);
   if (!argument)
     return NULL;
   const wick_onnx_attribute *found = argument->attribute;
@@ -130,16 +129,12 @@ const wick_onnx_attribute *wick_onnx_attribute_named(const wick_onnx_call *call,
 }
 
 bool wick_onnx_has(const wick_onnx_call *call, const char *name) {
-  return argument_named(call, name, strlen(name)) != NULL;
+  return argument_named(call, name) != NULL;
 }
 
 void wick_onnx_ignore(const wick_onnx_call *call, const char *names) {
-  for (size_t length; *names; names += length + (names[length] == ' ')) {
-    length = strcspn(names, " ");
-    wick_onnx_argument *argument = argument_named(call, names, length);
-    if (argument)
-      argument->was_read = true;
-  }
+  WICK_EACH(argument, call->arguments)
+    argument->was_read |= wick_is_among(argument->name, names);
 }
 
 int64_t wick_onnx_int(const wick_onnx_call *call, const char *name, int64_t otherwise) {
@@ -162,13 +157,9 @@ int wick_onnx_choice(const wick_onnx_call *call, const char *name, const char *c
   const wick_onnx_attribute *found = wick_onnx_attribute_named(call, name, WICK_ONNX_STRING);
   if (!found || !found->text[0])
     return 0;
-  int position = 0;
-  for (const char *choice = choices; *choice; position++) {
-    size_t length = strcspn(choice, " ");
-    if (strncmp(found->text, choice, length) == 0 && !found->text[length])
-      return position;
-    choice += length + (choice[length] == ' ');
-  }
+  int position = wick_word_position(found->text, choices);
+  if (position >= 0)
+    return position;
   wick_context *ctx = call->b->ctx;
   wick_refuse(call->b, wick_format(ctx, "%s='%s'", name, wick_printable(ctx, found->text)),
               wick_format(ctx, "use one of: %s", choices));

@@ -115,8 +115,7 @@ static wick_node *merged_index(wick_builder *b, const selection *s) {
   return wick_merged_index(b, s->indices, s->count, s->x->type.shape.dims + s->first);
 }
 
-/* Whether the indices vary along separate axes of the grid, in order, as in x[rows[:,
- * None], cols]. */
+/* Whether the indices vary along separate axes of the grid, in order: x[rows[:, None], cols]. */
 static bool is_separable(const selection *s) {
   int latest = -1;
   for (int i = 0; i < s->count; i++)

@@ -274,11 +274,6 @@ static wick_node *difference(wick_aten_call *call) {
   return x;
 }
 
-static wick_node *shuffle(wick_aten_call *call, wick_shape split, wick_shape order) {
-  wick_node *x = wick_reshape(call->b, wick_aten_self(call), split);
-  return wick_aten_shaped(call, wick_permute(call->b, x, order));
-}
-
 /* One axis for the batch, then the channels, height and width. */
 static wick_shape as_images(wick_aten_call *call, wick_shape shape) {
   wick_aten_expect(call, shape.rank >= 3);
@@ -301,11 +296,10 @@ static wick_node *pixel_unshuffle(wick_aten_call *call) {
 }
 
 static wick_node *channel_shuffle(wick_aten_call *call) {
-  wick_shape in = wick_aten_self(call)->type.shape;
+  wick_node *x = wick_aten_self(call);
   int64_t groups = wick_aten_count(call, "groups", 0);
-  wick_shape split = wick_spliced(call->b, in, 1, 2, WICK_SHAPE(groups, in.dims[1] / groups));
-  wick_shape order = wick_identity_order(split.rank);
-  return shuffle(call, split, wick_spliced(call->b, order, 1, 3, WICK_SHAPE(2, 1)));
+  x = wick_regroup(call->b, x, 1, 2, WICK_SHAPE(groups, wick_dim(x, 1) / groups));
+  return wick_aten_shaped(call, wick_transpose(call->b, x, 1, 2));
 }
 
 const wick_aten_op wick_aten_joining_ops[] = {
