@@ -64,7 +64,8 @@ static wick_node *swap_in_largest(wick_builder *b, wick_node *m, int64_t k, wick
   int64_t rows = wick_dim(m, ROWS);
   wick_node *candidates = wick_slice(b, wick_slice(b, m, COLUMNS, 0, 1), ROWS, k, rows - k);
   wick_node *chosen = wick_along(b, &wick_op_argmax, wick_unary(b, &wick_op_abs, candidates), ROWS);
-  *sign = wick_where(b, wick_truth(b, chosen), wick_scalar_like(b, m, -1), *sign);
+  wick_node *swapped = wick_scalar_like(b, m, -1);
+  *sign = wick_where(b, wick_truth(b, chosen), swapped, *sign);
   wick_node *own = wick_slice(b, m, ROWS, k, 1);
   chosen = wick_with_scalar(b, &wick_op_add, chosen, (double)k);
   wick_node *largest = wick_gather(b, m, wick_broadcast(b, chosen, own->type.shape), ROWS);
@@ -84,8 +85,10 @@ static elimination eliminate(wick_builder *b, wick_node *a, wick_node *y) {
     m = swap_in_largest(b, m, k, &sign);
     wick_node *column = wick_slice(b, m, COLUMNS, 0, 1), *pivot = wick_slice(b, column, ROWS, k, 1);
     WICK_PUSH(b->ctx, &pivots, wick_mul(b, pivot, sign));
-    if (!y) /* a singular matrix has a determinant, though no inverse */
-      pivot = wick_where(b, wick_truth(b, pivot), pivot, wick_scalar_like(b, pivot, 1));
+    if (!y) { /* a singular matrix has a determinant, though no inverse */
+      wick_node *one = wick_scalar_like(b, pivot, 1);
+      pivot = wick_where(b, wick_truth(b, pivot), pivot, one);
+    }
     m = wick_slice(b, m, COLUMNS, 1, wick_dim(m, COLUMNS) - 1);
     wick_node *row = wick_div(b, wick_slice(b, m, ROWS, k, 1), pivot);
     m = wick_insert(b, wick_sub(b, m, wick_mul(b, column, row)), row, ROWS, k, 1);

@@ -257,8 +257,8 @@ static wick_node *where(wick_aten_call *call) {
 }
 
 static wick_node *masked_fill(wick_aten_call *call) {
-  wick_node *mask = wick_truth(call->b, wick_aten_tensor(call, "mask"));
-  return wick_where(call->b, mask, wick_aten_promoted(call, "value"), wick_aten_self(call));
+  wick_node *mask = wick_truth(call->b, wick_aten_tensor(call, "mask")), *x = wick_aten_self(call);
+  return wick_where(call->b, mask, wick_aten_promoted(call, "value"), x);
 }
 
 static wick_node *triangle(wick_aten_call *call, bool upper) {

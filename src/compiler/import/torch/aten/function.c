@@ -81,8 +81,8 @@ static wick_node *logit(wick_aten_call *call) {
   double margin = wick_aten_real(call, "eps", -1);
   if (margin > 0.5) { /* the bounds cross, and the lower is tried first */
     wick_node *is_low = wick_with_scalar(b, &wick_op_lt, x, margin);
-    x = wick_where(b, is_low, wick_scalar_like(b, x, margin),
-                   wick_clamp(b, x, -INFINITY, 1 - (float)margin));
+    x = wick_clamp(b, x, -INFINITY, 1 - (float)margin);
+    x = wick_where(b, is_low, wick_scalar_like(b, x, margin), x);
   } else if (margin >= 0) {
     x = wick_clamp(b, x, margin, 1 - (float)margin);
   }

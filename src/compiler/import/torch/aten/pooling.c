@@ -88,8 +88,8 @@ static wick_node *col2im(wick_aten_call *call) {
   wick_aten_ignore(call, "output_size");
   wick_node *map =
       wick_taps_by_stops(b, wick_position_map(b, plane), 2, slides, (double)wick_elements(plane));
-  return wick_fill_planes(call->b, wick_aten_result_shape(call), wick_aten_self(call),
-                          wick_flatten(b, map), true);
+  map = wick_flatten(b, map);
+  return wick_fill_planes(b, wick_aten_result_shape(call), wick_aten_self(call), map, true);
 }
 
 static wick_node *max_unpool(wick_aten_call *call) {

@@ -6,8 +6,8 @@
 #include "compiler/ir/rearrange.h"
 
 static wick_node *matmul(wick_aten_call *call) {
-  return wick_product(call->b, wick_aten_self(call),
-                      wick_aten_tensor(call, "other|mat2|vec|tensor"));
+  wick_node *y = wick_aten_tensor(call, "other|mat2|vec|tensor");
+  return wick_product(call->b, wick_aten_self(call), y);
 }
 
 static wick_node *outer(wick_aten_call *call) {
@@ -58,8 +58,8 @@ static wick_node *linalg_cross(wick_aten_call *call) {
 
 static wick_node *linear(wick_aten_call *call) {
   wick_node *weight = wick_raise_rank(call->b, wick_aten_tensor(call, "weight"), 2);
-  return wick_aten_shaped(call, wick_linear_plus(call->b, wick_aten_self(call), weight,
-                                                 wick_aten_optional_tensor(call, "bias")));
+  wick_node *bias = wick_aten_optional_tensor(call, "bias");
+  return wick_aten_shaped(call, wick_linear_plus(call->b, wick_aten_self(call), weight, bias));
 }
 
 /* beta * self + alpha * product. A beta of 0 hides even NaN. */

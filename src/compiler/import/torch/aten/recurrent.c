@@ -12,9 +12,10 @@ static wick_recurrent_state given_state(wick_aten_call *call) {
 }
 
 static wick_node *cell(wick_aten_call *call) {
-  wick_recurrent_weights w = {wick_aten_tensor(call, "w_ih"), wick_aten_tensor(call, "w_hh"),
-                              wick_aten_optional_tensor(call, "b_ih"),
-                              wick_aten_optional_tensor(call, "b_hh")};
+  wick_recurrent_weights w = {wick_aten_tensor(call, "w_ih")};
+  w.hidden = wick_aten_tensor(call, "w_hh");
+  w.input_bias = wick_aten_optional_tensor(call, "b_ih");
+  w.hidden_bias = wick_aten_optional_tensor(call, "b_hh");
   wick_node *from_input = wick_linear(call->b, wick_aten_self(call), w.input, w.input_bias);
   wick_recurrent_state next =
       wick_recurrent_step(call->b, call->op->data, &w, given_state(call), from_input);

@@ -120,8 +120,8 @@ static wick_node *runs(wick_aten_call *call, wick_node *x, wick_node *order) {
   wick_node *is_first = wick_aten_starts_run(b, wick_flatten(b, x), 0);
   wick_node *run = ordinals(b, is_first);
   wick_node *inverse = wick_cast(b, run, WICK_I64);
-  wick_node *further[] = {order ? wick_put(b, inverse, order, inverse, 0, false) : inverse,
-                          tally(b, run, wick_cast(b, is_real, WICK_I64), 0)};
+  inverse = order ? wick_put(b, inverse, order, inverse, 0, false) : inverse;
+  wick_node *further[] = {inverse, tally(b, run, wick_cast(b, is_real, WICK_I64), 0)};
   for (int i = 1; i < call->result_count; i++) /* one that was not asked for is empty */
     wick_aten_give(call, i,
                    wick_elements(call->types[i].shape) > 0 ? further[i > 1]
