@@ -43,6 +43,16 @@ def test_an_operator_gives_what_tflite_gives(case, thorough, tmp_path):
         assert_within(expected, compiled(model, target, tmp_path).run(data, "--raw"), case.steps)
 
 
+def test_a_first_channel_without_a_scale_leaves_the_others_exact(tmp_path):
+    graph = Graph("i8")
+    graph.output(cases.conv(graph))
+    for index in graph.table.operators[0].inputs[1:]:
+        graph.table.tensors[index].quantization.scale[0] = 0
+    model, calls = graph.save(tmp_path / "model.tflite"), graph.calls(6)
+    data = save_calls(tmp_path / "calls.npz", model, calls)
+    assert_within(expected_of(model, calls), compiled(model, "tosa-int", tmp_path).run(data), 0)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_a_random_network_keeps_every_bit(seed, thorough, tmp_path):
     graph = mixed.network(seed)
@@ -274,6 +284,12 @@ def peepholes(g):
     g.table.operators[0].inputs[9] = g.constant(4).index
 
 
+def scaled_half_floats(g):
+    cases.lstm(g, (1, 2, 3), 4)
+    weights = g.tensor((4, 3), (np.float16, [1, 1], 0), np.ones((4, 3), np.float16))
+    g.table.operators[0].inputs[1] = weights.index
+
+
 def short_of_bytes(g):
     g.op("ADD", [g.input(9), g.tensor([9], g.form(1), np.zeros(8, np.int8))])
 
@@ -301,6 +317,7 @@ REFUSALS = {
         "SUM", [g.input(9), g.input(1, form=cases.INT32)], []
     ),
     "an LSTM with peepholes": peepholes,
+    r"lstm_0\): .* do not fit together": scaled_half_floats,
     "limit of 16 levels": nested,
     "limit of 30000 operators": lambda g: cases.lstm(g, (1, 1 << 20, 3), 4),
     "limit of 1 GiB": huge_constants,

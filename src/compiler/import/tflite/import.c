@@ -10,10 +10,8 @@
 static bool computes_in_integers(const wick_tflite_operator *op) {
   const wick_tfl_builtin *builtin = wick_tfl_builtin_of(op);
   const wick_tflite_tensor *result = op->outputs.count ? op->outputs.items[0] : NULL;
-  return builtin && !(builtin->traits & (WICK_TFL_CONVERTS | WICK_TFL_KEEPS_INTEGERS)) && result &&
-         result->quantization.count && result->quantization.scales[0] != 0 &&
-         (result->type == WICK_TFLITE_INT8 || result->type == WICK_TFLITE_UINT8 ||
-          result->type == WICK_TFLITE_INT16);
+  return builtin && !(builtin->traits & (WICK_TFL_CONVERTS | WICK_TFL_KEEPS_INTEGERS)) &&
+         wick_tfl_is_quantized(result);
 }
 
 static void survey(wick_tfl_importer *importer) {

@@ -86,6 +86,8 @@ extern const wick_tfl_builtin wick_tfl_activations[], wick_tfl_control[], wick_t
 
 /* ---- tensors.c ---- */
 
+/* Whether it has scales and at most 16 bits, and so is held as real numbers. False for NULL. */
+bool wick_tfl_is_quantized(const wick_tflite_tensor *tensor);
 /* As the graph holds it. */
 wick_type wick_tfl_type(wick_builder *b, const wick_tflite_tensor *tensor);
 /* The integers in the file, of any width. No scale unless the whole tensor has one. */

@@ -15,12 +15,6 @@ typedef struct layer {
   wick_tfl_filters filters;
 } layer;
 
-static bool has_scales(const wick_tflite_tensor *tensor) {
-  return tensor && tensor->quantization.count && tensor->quantization.scales[0] != 0 &&
-         (tensor->type == WICK_TFLITE_INT8 || tensor->type == WICK_TFLITE_UINT8 ||
-          tensor->type == WICK_TFLITE_INT4 || tensor->type == WICK_TFLITE_INT16);
-}
-
 static wick_node *real_bias(wick_tfl_call *call, size_t index, const wick_node *x,
                             const wick_node *weights) {
   wick_node *bias = wick_tfl_operand(call, index);
@@ -49,7 +43,7 @@ static layer read_layer(wick_tfl_call *call, size_t x_at, int rank, int axis, bo
   l.filters.operand = wick_quant_of(l.x);
   l.filters.result = wick_tfl_result_quant(call);
   bool is_exact = !is_float && wick_tfl_is_native(l.filters.operand) &&
-                  l.filters.result.scale != 0 && has_scales(stored) &&
+                  l.filters.result.scale != 0 && wick_tfl_is_quantized(stored) &&
                   (!bias || (WICK_IS(bias, constant) && !wick_is_float(bias)));
   if (is_exact) {
     l.filters.has_wide_sums = may_be_wide && l.filters.operand.dtype == WICK_I16;
@@ -57,7 +51,7 @@ static layer read_layer(wick_tfl_call *call, size_t x_at, int rank, int axis, bo
     l.bias = wick_tfl_bias_of(b, &l.filters);
     return l;
   }
-  if (is_float && !b->given && has_scales(stored) && stored->type != WICK_TFLITE_INT16 &&
+  if (is_float && !b->given && wick_tfl_is_quantized(stored) && stored->type != WICK_TFLITE_INT16 &&
       (stored->quantization.count == 1 || stored->quantization.axis == axis))
     wick_tfl_add_filters(b, &l.filters, stored, axis, NULL);
   l.bias = bias ? real_bias(call, bias_at, l.x, l.weights) : NULL;
@@ -184,8 +178,8 @@ static wick_node *batch_matmul(wick_tfl_call *call) {
   bool is_transposed = wick_tfl_byte_option(call, TRANSPOSE_Y);
   const wick_tflite_tensor *stored = wick_tfl_value_of(call->scope, wick_tfl_input(call, 1)).stored;
   int rank = stored ? stored->shape.rank : 0;
-  if (!has_scales(stored) || stored->type == WICK_TFLITE_INT16 || rank < 2 || rank > wick_rank(x) ||
-      wick_elements_between(stored->shape, 0, rank - 2) != 1)
+  if (!wick_tfl_is_quantized(stored) || stored->type == WICK_TFLITE_INT16 || rank < 2 ||
+      rank > wick_rank(x) || wick_elements_between(stored->shape, 0, rank - 2) != 1)
     return wick_product(b, x, matrices(call, 1, is_transposed));
   layer l = read_layer(call, 0, rank, rank - 1 - is_transposed, true);
   wick_node *weights =

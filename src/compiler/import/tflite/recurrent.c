@@ -8,9 +8,8 @@
 static const wick_tflite_tensor *stored_weights(wick_tfl_call *call, size_t index) {
   const wick_tflite_tensor *stored =
       wick_tfl_value_of(call->scope, wick_tfl_input(call, index)).stored;
-  wick_expect(call->b, stored && stored->shape.rank == 2 && stored->type != WICK_TFLITE_UINT8 &&
-                           stored->type != WICK_TFLITE_FLOAT32 && stored->quantization.count &&
-                           wick_is_float(wick_tfl_operand(call, index)));
+  wick_expect(call->b, wick_tfl_is_quantized(stored) && stored->shape.rank == 2 &&
+                           stored->type != WICK_TFLITE_UINT8);
   return stored;
 }
 

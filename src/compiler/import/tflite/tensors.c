@@ -36,19 +36,21 @@ static wick_dtype stored_dtype(wick_builder *b, const wick_tflite_tensor *tensor
   return dtype;
 }
 
-static bool has_scales(const wick_tflite_tensor *tensor, wick_dtype dtype) {
+/* Of several, the first may be a dead channel's. */
+static bool has_scales(const wick_tflite_tensor *tensor) {
   const wick_tflite_quantization *q = &tensor->quantization;
-  return !wick_dtype_is_float(dtype) && dtype != WICK_BOOL &&
-         (q->count > 1 || (q->count == 1 && q->scales[0] != 0));
+  return q->count > 1 || (q->count == 1 && q->scales[0] != 0);
 }
 
-static bool is_real(const wick_tflite_tensor *tensor, wick_dtype dtype) {
-  return has_scales(tensor, dtype) && wick_dtype_size(dtype) <= 2;
+bool wick_tfl_is_quantized(const wick_tflite_tensor *tensor) {
+  return tensor && has_scales(tensor) &&
+         (tensor->type == WICK_TFLITE_INT4 || tensor->type == WICK_TFLITE_INT8 ||
+          tensor->type == WICK_TFLITE_UINT8 || tensor->type == WICK_TFLITE_INT16);
 }
 
 wick_type wick_tfl_type(wick_builder *b, const wick_tflite_tensor *tensor) {
   wick_dtype dtype = stored_dtype(b, tensor);
-  bool is_float = is_real(tensor, dtype) || dtype == WICK_F16 || dtype == WICK_BF16;
+  bool is_float = wick_tfl_is_quantized(tensor) || dtype == WICK_F16 || dtype == WICK_BF16;
   return (wick_type){is_float ? WICK_F32 : dtype, tensor->shape};
 }
 
@@ -69,10 +71,12 @@ float wick_tfl_scale_at(const wick_tflite_tensor *tensor, int64_t channel) {
 wick_quant wick_tfl_stored_quant(wick_builder *b, const wick_tflite_tensor *tensor) {
   wick_dtype dtype = stored_dtype(b, tensor);
   bool has_many = tensor->quantization.count > 1;
-  if (has_scales(tensor, dtype) && has_many && !tensor->data.size)
+  if (wick_dtype_is_float(dtype) || dtype == WICK_BOOL || !has_scales(tensor))
+    return (wick_quant){0};
+  if (has_many && !tensor->data.size)
     reject(b, tensor, WICK_UNSUPPORTED,
            "has a scale for each channel, which only constants may; give it one scale");
-  if (!has_scales(tensor, dtype) || has_many || dtype == WICK_I64)
+  if (has_many || dtype == WICK_I64)
     return (wick_quant){0};
   check_scale(b, tensor, 0);
   return (wick_quant){dtype, wick_tfl_scale_at(tensor, 0),
@@ -80,7 +84,7 @@ wick_quant wick_tfl_stored_quant(wick_builder *b, const wick_tflite_tensor *tens
 }
 
 wick_quant wick_tfl_quant(wick_builder *b, const wick_tflite_tensor *tensor) {
-  if (!is_real(tensor, stored_dtype(b, tensor)))
+  if (!wick_tfl_is_quantized(tensor))
     return (wick_quant){0};
   wick_quant quant = wick_tfl_stored_quant(b, tensor);
   if (quant.scale != 0 && quant.dtype == WICK_U8)
@@ -155,7 +159,7 @@ static wick_tensor numbers_of(wick_tfl_scope *scope, const wick_tflite_tensor *t
   wick_tfl_spend_bytes(scope->importer, b, held);
   if (size == 0)
     return wick_tensor_new(b->ctx, held.dtype, held.shape);
-  if (is_real(tensor, stored.dtype))
+  if (wick_tfl_is_quantized(tensor))
     return dequantize(b, tensor, unpack(b, tensor));
   return wick_tensor_cast(b->ctx, unpack(b, tensor), held.dtype);
 }
