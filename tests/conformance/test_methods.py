@@ -342,6 +342,16 @@ def test_a_bounded_size_becomes_methods_and_a_run_picks_one(target, least):
         program(randoms(0, 1, 4, 65))
 
 
+def test_methods_that_share_their_first_size_are_named_by_more():
+    sizes = {"x": {0: Dim("batch", min=1, max=8), 2: Dim("length", min=1, max=64)}}
+    model = torch.export.export(Causal().eval(), (randoms(0, 2, 4, 20),), dynamic_shapes=sizes)
+    shapes = [(2, 4, 16), (3, 4, 8), (2, 4, 8)]
+    program = wick.load(wick.compile(model, "cpu", input_shape=shapes))
+    assert program.methods == ("forward_2_8", "forward_2_16", "forward_3_8")
+    for x in (randoms(1, *shape) for shape in shapes):
+        assert sqnr(Causal()(x).detach().numpy(), program(x)) > 100
+
+
 @pytest.mark.parametrize("module", [Causal(pad=(1, 1)), Strongest()], ids=["centred", "maximum"])
 def test_no_input_is_padded_if_that_would_change_a_result(module):
     compiled = wick.compile(bounded(module), "cpu", input_shape=[(1, 4, 8), (1, 4, 37)])

@@ -19,11 +19,12 @@ static const double SHARES[] = {0, 0.25, 0.5, 1};
 static const double PADDING_TOLERANCE = 1e-4;
 
 typedef WICK_LIST(const char *) texts;
+typedef WICK_LIST(int64_t) size_list;
 
 typedef struct variant {
   texts options;
   wick_graph *graph;
-  int64_t size; /* that names it */
+  size_list sizes; /* those of its inputs that vary, which order and name it */
 } variant;
 
 typedef struct sizer {
@@ -90,14 +91,15 @@ static double size_at(const sizer *s, wick_map *symbols, wick_pt2_number size, d
   if (!size.formula)
     return (double)size.value;
   const char *unbound;
-  for (double value = wick_evaluate_formula(symbols, size.formula, &unbound); unbound;
-       wick_evaluate_formula(symbols, size.formula, &unbound)) {
-    value = value_within(s->model, unbound, share, less);
+  double result = wick_evaluate_formula(symbols, size.formula, &unbound);
+  while (unbound) {
+    double value = value_within(s->model, unbound, share, less);
     if (isnan(value))
       return NAN;
     wick_map_put(symbols, unbound, wick_duplicate(s->ctx, &value, sizeof value));
+    result = wick_evaluate_formula(symbols, size.formula, &unbound);
   }
-  return wick_evaluate_formula(symbols, size.formula, NULL);
+  return result;
 }
 
 static const char *option_of(wick_context *ctx, const wick_user_input *input, wick_shape shape) {
@@ -154,19 +156,33 @@ static void list_bounded_sizes(sizer *s) {
 
 /* ---- Naming ---- */
 
-/* The first size in which any two differ. */
-static int64_t leading_size(const sizer *s, const wick_graph *graph) {
+/* Those in which the graph differs from any variant. */
+static size_list varying_sizes(const sizer *s, const wick_graph *graph) {
+  size_list sizes = {0};
   for (size_t i = 0; i < graph->inputs.count; i++)
-    for (int axis = 0; axis < wick_rank(graph->inputs.items[i]); axis++)
+    for (int axis = 0; axis < wick_rank(graph->inputs.items[i]); axis++) {
+      int64_t size = wick_dim(graph->inputs.items[i], axis);
+      bool varies = false;
       WICK_EACH(other, s->variants)
-        if (wick_dim(other->graph->inputs.items[i], axis) != wick_dim(graph->inputs.items[i], axis))
-          return wick_dim(graph->inputs.items[i], axis);
-  return 0;
+        varies |= wick_dim(other->graph->inputs.items[i], axis) != size;
+      if (varies)
+        WICK_PUSH(s->ctx, &sizes, size);
+    }
+  return sizes;
 }
 
-static int smallest_first(const void *a, const void *b) {
-  int64_t x = ((const variant *)a)->size, y = ((const variant *)b)->size;
-  return (x > y) - (x < y);
+/* How many sizes two variants start with alike. */
+static size_t shared_sizes(const variant *a, const variant *b) {
+  size_t count = 0;
+  while (count < a->sizes.count && a->sizes.items[count] == b->sizes.items[count])
+    count++;
+  return count;
+}
+
+static int smallest_first(const void *first, const void *second) {
+  const variant *a = first, *b = second;
+  size_t i = shared_sizes(a, b);
+  return i == a->sizes.count ? 0 : a->sizes.items[i] < b->sizes.items[i] ? -1 : 1;
 }
 
 static bool same_inputs(const wick_graph *a, const wick_graph *b) {
@@ -187,8 +203,20 @@ static void sort_variants(sizer *s) {
   }
   s->variants.count = kept;
   WICK_EACH(v, s->variants)
-    v->size = leading_size(s, v->graph);
+    v->sizes = varying_sizes(s, v->graph);
   qsort(s->variants.items, kept, sizeof(variant), smallest_first);
+}
+
+/* With as few of its sizes as tell all variants apart: "forward_16", or else "forward_2_16". */
+static const char *name_of(const sizer *s, const char *family, const variant *v) {
+  size_t count = 1;
+  for (size_t i = 1; i < s->variants.count; i++)
+    count = WICK_MAX(count, 1 + shared_sizes(&s->variants.items[i - 1], &s->variants.items[i]));
+  wick_text name = {s->ctx};
+  wick_print(&name, "%s", family);
+  for (size_t i = 0; i < count; i++)
+    wick_print(&name, "_%" PRId64, v->sizes.items[i]);
+  return wick_text_string(&name);
 }
 
 /* ---- Padding ---- */
@@ -196,13 +224,13 @@ static void sort_variants(sizer *s) {
 /* A run finds the sizes of its outputs by a straight line through those of the methods. */
 static bool lies_on_line(const sizer *s, const wick_graph *graph) {
   const variant *first = s->variants.items, *last = first + s->variants.count - 1;
-  int64_t size = leading_size(s, graph);
+  int64_t least = first->sizes.items[0], span = last->sizes.items[0] - least;
+  int64_t size = varying_sizes(s, graph).items[0];
   for (size_t i = 0; i < graph->outputs.count; i++)
     for (int axis = 0; axis < wick_rank(graph->outputs.items[i]); axis++) {
       int64_t low = wick_dim(first->graph->outputs.items[i], axis);
       int64_t high = wick_dim(last->graph->outputs.items[i], axis);
-      if ((wick_dim(graph->outputs.items[i], axis) - low) * (last->size - first->size) !=
-          (high - low) * (size - first->size))
+      if ((wick_dim(graph->outputs.items[i], axis) - low) * span != (high - low) * (size - least))
         return false;
     }
   return true;
@@ -300,7 +328,7 @@ void wick_import_sizes(wick_context *ctx, const char *name, const wick_pt2 *mode
   }
   bool pads = takes_padding(&s);
   WICK_EACH(v, s.variants)
-    WICK_PUSH(ctx, &module->methods,
-              (wick_method){wick_format(ctx, "%s_%" PRId64, name, v->size), v->graph,
-                            .size_of = name, .takes_padding = pads});
+    WICK_PUSH(
+        ctx, &module->methods,
+        (wick_method){name_of(&s, name, v), v->graph, .size_of = name, .takes_padding = pads});
 }
