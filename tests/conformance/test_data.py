@@ -220,6 +220,11 @@ def test_a_wrong_table_gets_the_cause(text, type_, cause, read, tmp_path):
     assert cause in read(path, 1, x=f"{type_}<1x3>")
 
 
+def test_missing_cells_count_towards_the_limit(read, tmp_path):
+    (path := tmp_path / "data.csv").write_text(",".join("x" * 12000) + "\n1" * 12000)
+    assert "limit of 134217728 cells" in read(path, 1, x="f32<12000>")
+
+
 def test_columns_feed_inputs_by_name(read, tmp_path):
     (path := tmp_path / "data.csv").write_text("on,x_0,id,x_1\nTrue,0.5,7,1\nFalse,2,8,3\n")
     x, id_, on, _ = read(path, x="f32<2>", id="i64<1>", on="bool<1>")

@@ -232,14 +232,16 @@ RECURSIVE = (
         ("y = Expand (x, wide)", "2^31 - 1 elements"),
         (LOOP, "limit of 300000 steps"),
         ("s = Expand (x, long) y = RNN (s, w, w)", "more than 8192 steps"),
+        ("y = MelWeightMatrix (many, minus, many, hertz, hertz)", "do not fit together"),
         (nested(17), "limit of 16 levels"),
         (RECURSIVE, "limit of 16 levels"),
     ],
-    ids=["constant", "tensor", "loop", "steps", "nesting", "recursion"],
+    ids=["constant", "tensor", "loop", "steps", "bands", "nesting", "recursion"],
 )
 def test_limits_are_refused_quickly(body, part, tmp_path):
     weights = {"huge": ints(20000, 20000), "wide": ints(1 << 30, 2, 2), "n": np.int64(1 << 60)}
     weights |= {"long": ints(9000, 1, 2), "w": normal(1, 2, 2)}
+    weights |= {"many": np.int64(2**31 - 1), "minus": np.int64(-2), "hertz": np.float32(1)}
     model = parse(f"g (float[2] x) => (y) {{ {body} }}", c=np.True_, **weights)
     onnx.save(model, path := tmp_path / "m.onnx")
     process = capped("compile", path, "--target", "cpu", "-o", tmp_path / "m.pte", mebibytes=1024)

@@ -125,6 +125,33 @@ def test_a_model_past_a_limit_is_refused_quickly(piece, count, message, tmp_path
     assert process.returncode == 1 and message in process.stderr
 
 
+def edited(model, old, new, path):
+    with zipfile.ZipFile(model) as source, zipfile.ZipFile(path, "w") as archive:
+        assert any(old in source.read(name) for name in source.namelist())
+        for name in source.namelist():
+            archive.writestr(name, source.read(name).replace(old, new))
+    return path
+
+
+def test_a_deeply_nested_name_takes_little_memory(tmp_path):
+    path = edited(DIGITS, b'.weight"', b".a" * 20000 + b'.weight"', tmp_path / "deep.pt2")
+    assert capped("inspect", path, mebibytes=128).returncode == 0
+
+
+class Histogram(nn.Module):
+    def forward(self, x):
+        return x.histc(77, -1, 1)
+
+
+def test_a_count_must_be_the_size_of_its_result(tmp_path):
+    torch.export.save(torch.export.export(Histogram(), (torch.ones(1),)), tmp_path / "model.pt2")
+    bins = b'"bins", "arg": {"as_int": %d}'
+    path = edited(tmp_path / "model.pt2", bins % 77, bins % 10**9, tmp_path / "huge.pt2")
+    process = capped("compile", path, "--target", "cpu", "-o", tmp_path / "x", mebibytes=128)
+    assert process.returncode == 1 and "histc" in process.stderr, process.stderr
+    assert "memory" not in process.stderr
+
+
 @pytest.mark.parametrize("elements, message", ((1 << 28, "4 GiB"), (1 << 31, "2147483647")))
 def test_weights_past_a_limit_are_refused_before_any_is_read(elements, message, tmp_path):
     module = nn.Identity()

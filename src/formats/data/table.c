@@ -10,7 +10,8 @@
 #include "formats/file.h"
 #include "formats/text_file.h"
 
-enum { MAX_TABLE_MIB = 256 };
+/* A full cell takes two bytes. Empty ones at the end of a line take none, and count too. */
+enum { MAX_TABLE_MIB = 256, MAX_CELLS = (MAX_TABLE_MIB << 20) / 2 };
 
 /* ---- Cells ---- */
 
@@ -34,7 +35,7 @@ const char *wick_column_title(const wick_table *table, size_t column) {
 
 bool wick_column_is_numeric(const wick_table *table, size_t column) {
   WICK_EACH(row, table->rows)
-    if (is_number(cell_of(table, row, column)))
+    if (column < row->count && is_number(cell_of(table, row, column)))
       return true;
   return false;
 }
@@ -334,6 +335,10 @@ wick_table wick_read_table(wick_context *ctx, const char *path) {
   if (table.rows.count == 0)
     wick_fail(ctx, WICK_BAD_INPUT, "'%s' is empty; give a row of numbers for each sample", path);
   find_header(&table);
+  if (table.rows.count > MAX_CELLS / table.width)
+    wick_fail(ctx, WICK_UNSUPPORTED,
+              "'%s' is past the limit of %d cells, with %zu lines of %zu columns; take fewer", path,
+              MAX_CELLS, table.rows.count, table.width);
   const char *last = wick_table_cell(&table, table.rows.count - 1, 0);
   if (strcasecmp(last, "total") == 0 || strcasecmp(last, "sum") == 0)
     wick_refuse_cell(&table, table.rows.count - 1, 0, "so it is no sample; remove the line");

@@ -4,6 +4,9 @@
 #include "formats/pt2/reader.h"
 #include "formats/stack_trace.h"
 
+/* Each level of a name is a copy of all above it. */
+enum { DEEPEST_MODULE = 64 };
+
 void wick_pt2_find_weighted_modules(wick_pt2_reader *r, const json_t *signature) {
   size_t index;
   json_t *spec;
@@ -11,7 +14,8 @@ void wick_pt2_find_weighted_modules(wick_pt2_reader *r, const json_t *signature)
   json_array_foreach(json_object_get(signature, "input_specs"), index, spec) {
     const char *name =
         json_string_value(json_object_get(json_object_get(spec, "parameter"), "parameter_name"));
-    for (const char *dot = name; dot && (dot = strchr(dot, '.')); dot++)
+    const char *dot = name;
+    for (int depth = 0; depth < DEEPEST_MODULE && dot && (dot = strchr(dot, '.')); depth++, dot++)
       wick_map_put(&r->weighted_modules, wick_substring(r->scratch, name, (size_t)(dot - name)), r);
   }
 }

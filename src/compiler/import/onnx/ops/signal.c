@@ -84,6 +84,7 @@ static wick_node *blackman(wick_onnx_call *call) {
 /* Triangles whose corners are whole bins, evenly spaced in log(1 + hertz / 700). */
 static wick_node *mel_filters(wick_onnx_call *call) {
   int64_t bands = wick_onnx_known_int(call, 0), length = wick_onnx_known_int(call, 1);
+  wick_expect(call->b, length >= 0);
   double rate = wick_onnx_known_real(call, 2), low = log1p(wick_onnx_known_real(call, 3) / 700);
   double step = (log1p(wick_onnx_known_real(call, 4) / 700) - low) / (double)(bands + 2);
   wick_tensor filters = new_floats(call, WICK_SHAPE(length / 2 + 1, bands));

@@ -56,6 +56,13 @@ int64_t wick_aten_count(wick_aten_call *call, const char *name, int64_t otherwis
   return count;
 }
 
+int64_t wick_aten_result_size(wick_aten_call *call, const char *name, int64_t otherwise, int axis) {
+  int64_t count = wick_aten_count(call, name, otherwise);
+  wick_shape shape = wick_aten_result_shape(call);
+  wick_aten_expect(call, axis < shape.rank && shape.dims[axis] == count);
+  return count;
+}
+
 wick_shape wick_aten_sizes(wick_aten_call *call, const char *name, int count, int64_t otherwise) {
   wick_ints list = wick_aten_ints(call, name);
   wick_aten_expect(call, list.count <= 1 || list.count == (size_t)count);

@@ -39,6 +39,8 @@ int64_t wick_aten_start(wick_aten_call *call, const char *name, int64_t size);
 wick_shape wick_aten_sizes(wick_aten_call *call, const char *name, int count, int64_t otherwise);
 /* Positive, and small enough to multiply by a size. */
 int64_t wick_aten_count(wick_aten_call *call, const char *name, int64_t otherwise);
+/* Such a count, which must also be the result's size along `axis`. */
+int64_t wick_aten_result_size(wick_aten_call *call, const char *name, int64_t otherwise, int axis);
 
 /* For what PyTorch itself would have rejected, so that only a damaged file holds it. */
 void wick_aten_expect(wick_aten_call *call, bool holds);

@@ -49,9 +49,9 @@ static wick_node *resting_taps(wick_aten_call *call, wick_shape kernel, wick_sha
   wick_shape shape = WICK_SHAPE(kernel.dims[2], kernel.dims[3], result.dims[2], result.dims[3], 1);
   wick_node *parts[2];
   for (int i = 0; i < 2; i++) {
+    int64_t padding = wick_aten_sizes(call, names[i][1], 1, 0).dims[0];
     wick_node *taps =
-        wick_ramp(b, WICK_F32, shape.dims[1 - i], -wick_aten_int(call, names[i][1], 0),
-                  wick_aten_count(call, names[i][2], 1));
+        wick_ramp(b, WICK_F32, shape.dims[1 - i], -padding, wick_aten_count(call, names[i][2], 1));
     wick_node *stops =
         wick_ramp(b, WICK_F32, shape.dims[3 - i], 0, wick_aten_count(call, names[i][0], 1));
     taps = wick_lay_along(b, taps, 1 - i, shape.rank);

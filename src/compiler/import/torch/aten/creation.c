@@ -67,7 +67,7 @@ static wick_node *linspace(wick_aten_call *call) {
 /* Between ends that may be tensors, and as powers of `base` for logspace(). */
 static wick_node *spaced(wick_aten_call *call) {
   wick_builder *b = call->b;
-  int64_t count = wick_aten_count(call, "steps", 1);
+  int64_t count = wick_aten_result_size(call, "steps", 1, 0);
   ignore_type(call);
   wick_node *start = wick_aten_operand(call, "start", WICK_F32);
   wick_node *step = wick_sub(b, wick_aten_operand(call, "end", WICK_F32), start);

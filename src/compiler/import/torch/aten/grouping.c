@@ -124,7 +124,7 @@ static wick_node *histogram(wick_aten_call *call) {
   wick_builder *b = call->b;
   wick_node *x = wick_lay_along(b, wick_aten_promoted_self(call), 0, 2);
   double low = wick_aten_real(call, "min", 0), high = wick_aten_real(call, "max", 0);
-  int64_t bins = wick_aten_count(call, "bins", 100);
+  int64_t bins = wick_aten_result_size(call, "bins", 100, 0);
   if (!(low < high))
     wick_aten_refuse(call, "a histogram over the data's own range", "give min and max");
   wick_node *is_within = wick_binary(b, &wick_op_eq, x, wick_clamp(b, x, low, high));

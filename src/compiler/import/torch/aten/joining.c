@@ -110,7 +110,8 @@ static wick_node *repeat_by_counts(wick_aten_call *call) {
   x = wick_aten_has(call, "dim") ? x : wick_flatten(b, x);
   int axis = wick_aten_axis(call, "dim", 0, x);
   counts = wick_broadcast(b, counts, WICK_SHAPE(wick_dim(x, axis)));
-  wick_node *places = wick_ramp(b, WICK_I32, wick_aten_count(call, "output_size", 0), 0, 1);
+  wick_node *places =
+      wick_ramp(b, WICK_I32, wick_aten_result_size(call, "output_size", 0, axis), 0, 1);
   wick_node *ends = wick_along(b, &wick_op_cumsum, counts, 0);
   wick_node *is_over = wick_binary(b, &wick_op_le, ends, wick_lay_along(b, places, 0, 2));
   wick_node *source = wick_reduce(b, &wick_op_sum, wick_cast(b, is_over, WICK_I32), WICK_AXIS(1));
@@ -133,8 +134,9 @@ static wick_node *cartesian_product(wick_aten_call *call) {
 
 static wick_node *combinations(wick_aten_call *call) {
   wick_node *x = wick_aten_self(call);
-  wick_node *choices = wick_combinations(call->b, wick_size(x), wick_aten_count(call, "r", 2),
-                                         wick_aten_bool(call, "with_replacement", false));
+  wick_node *choices =
+      wick_combinations(call->b, wick_size(x), wick_aten_result_size(call, "r", 2, 1),
+                        wick_aten_bool(call, "with_replacement", false));
   return wick_aten_shaped(call, wick_take(call->b, x, wick_flatten(call->b, choices), 0));
 }
 

@@ -25,8 +25,8 @@ static wick_node *cell(wick_aten_call *call) {
 }
 
 /* Every sweep has as many parameters: two weights, then any biases, then any projection. */
-static wick_recurrent_weights weights_of_sweep(wick_aten_call *call, int index, int sweeps) {
-  wick_nodes all = wick_aten_tensors(call, "params");
+static wick_recurrent_weights weights_of_sweep(wick_aten_call *call, wick_nodes all, int index,
+                                               int sweeps) {
   size_t each = all.count / sweeps, least = wick_aten_bool(call, "has_biases", true) ? 4 : 2;
   wick_aten_expect(call, all.count % sweeps == 0 && (each == least || each == least + 1));
   wick_node **own = all.items + index * each;
@@ -56,10 +56,11 @@ static wick_node *layers(wick_aten_call *call) {
 
   int sweeps = (int)depth * directions;
   wick_recurrent_state given = given_state(call);
+  wick_nodes parameters = wick_aten_tensors(call, "params");
   wick_node **hidden = WICK_NEW(b->ctx, wick_node *, sweeps);
   wick_node **cells = WICK_NEW(b->ctx, wick_node *, sweeps), *outputs[2];
   for (int i = 0; i < sweeps; i++) {
-    wick_recurrent_weights w = weights_of_sweep(call, i, sweeps);
+    wick_recurrent_weights w = weights_of_sweep(call, parameters, i, sweeps);
     wick_recurrent_state s = {swap_batch(b, wick_slice(b, given.hidden, 0, i, 1), time_axis)};
     if (given.cell)
       s.cell = swap_batch(b, wick_slice(b, given.cell, 0, i, 1), time_axis);
