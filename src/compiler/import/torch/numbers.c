@@ -44,7 +44,8 @@ static wick_node *compute(wick_scope *scope, const wick_op *op, wick_pt2_args ar
   if (result == WICK_F32 || wick_is_float(x) || wick_is_float(y))
     dtype = WICK_F32;
   x = wick_cast(b, x, dtype);
-  return wick_binary(b, op, x, wick_cast(b, y, dtype));
+  y = wick_cast(b, y, dtype);
+  return op == &wick_op_remainder ? wick_floored_remainder(b, x, y) : wick_binary(b, op, x, y);
 }
 
 static wick_node *number_from_data(wick_scope *scope, const wick_pt2_node *node, wick_dtype dtype) {

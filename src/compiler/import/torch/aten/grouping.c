@@ -136,6 +136,9 @@ static wick_node *histogram(wick_aten_call *call) {
   return wick_aten_shaped(call, wick_reduce(b, &wick_op_sum, x, WICK_AXIS(0)));
 }
 
+/* What a negative `padding_idx` does. */
+static const bool counts_from_end = true, means_none = false;
+
 /* [bags, indices]: whether an index lies between a bag's offset and the next. */
 static wick_node *bag_members(wick_aten_call *call, wick_node *indices, int64_t rows) {
   wick_builder *b = call->b;
@@ -145,7 +148,8 @@ static wick_node *bag_members(wick_aten_call *call, wick_node *indices, int64_t 
   wick_node *reached = wick_binary(b, &wick_op_le, offsets, wick_ramp(b, WICK_I64, count, 0, 1));
   wick_node *started = wick_slice(b, reached, 0, 0, bags);
   wick_node *members = wick_binary(b, &wick_op_xor, started, wick_slice(b, reached, 0, 1, bags));
-  int64_t padding = wick_aten_int(call, "padding_idx", -1);
+  int64_t padding = wick_aten_int(call, "padding_idx", rows);
+  padding += padding < 0 && *(const bool *)call->op->data ? rows : 0;
   if (padding < 0 || padding >= rows)
     return members;
   return wick_binary(b, &wick_op_and, members,
@@ -182,6 +186,7 @@ const wick_aten_op wick_aten_grouping_ops[] = {
     {"scatter_reduce", scatter_reduce},
     {"index_reduce", index_reduce},
     {"histc", histogram},
-    {"embedding_bag _embedding_bag _embedding_bag_forward_only", embedding_bag},
+    {"embedding_bag", embedding_bag, &counts_from_end},
+    {"_embedding_bag _embedding_bag_forward_only", embedding_bag, &means_none},
     {0},
 };
