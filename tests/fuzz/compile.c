@@ -6,7 +6,7 @@
 #include "fuzz.h"
 #include "wick/program.h"
 
-static const char *calibration_for(wick_context *ctx, const char *path) {
+const char *fuzz_calibration(wick_context *ctx, const char *path) {
   const wick_graph *graph = wick_read_module(ctx, path, (wick_strings){0}).methods.items[0].graph;
   wick_named_tensors arrays = {0};
   WICK_EACH(input, graph->inputs) {
@@ -27,7 +27,7 @@ void fuzz_compile(wick_context *ctx, const char *path, size_t choice) {
   wick_compile_options options = {
       {targets[choice % WICK_COUNT(targets)]}, .effort = "fast", .threads = 1};
   if (wick_same(options.spec.target, "tosa-int"))
-    options.calibration = calibration_for(ctx, path);
+    options.calibration = fuzz_calibration(ctx, path);
   wick_session *session = wick_open(fuzz_listen, NULL);
   wick_defer(ctx, close_session, session);
   wick_compiled compiled;

@@ -10,4 +10,7 @@ void fuzz_compile(wick_context *ctx, const char *path, size_t choice);
 /* A choice that picks the integer target. */
 enum { FUZZ_IN_INTEGERS = 4 };
 
+/* The path of one random sample for a model. */
+const char *fuzz_calibration(wick_context *ctx, const char *path);
+
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "runtime/file.h"
 
 typedef struct attempt {
   wick_context *ctx;
@@ -52,4 +53,14 @@ const char *fuzz_file(wick_context *ctx, wick_bytes bytes) {
   if (write(*descriptor, bytes.data, bytes.size) != (ssize_t)bytes.size)
     fuzz_report("cannot write the input to a file");
   return wick_format(ctx, "/proc/self/fd/%d", *descriptor);
+}
+
+wick_bytes fuzz_mend_checksum(wick_context *ctx, wick_bytes input) {
+  uint8_t *copy = wick_duplicate(ctx, input.data, input.size);
+  wick_rt_file file;
+  if (wick_rt_open(&file, copy, input.size) == WICK_RT_OK && !wick_rt_checksum_holds(&file)) {
+    size_t place = file.size - sizeof(wick_pte_trailer);
+    ((wick_pte_trailer *)(copy + place))->checksum = wick_rt_checksum(copy, place / 4);
+  }
+  return (wick_bytes){copy, input.size};
 }

@@ -13,6 +13,8 @@ typedef void fuzz_step(wick_context *ctx, wick_bytes input);
 void fuzz_try(fuzz_step *step, const uint8_t *data, size_t size);
 /* The path of a file that holds `bytes` until `ctx` is destroyed. */
 const char *fuzz_file(wick_context *ctx, wick_bytes bytes);
+/* A copy of a .pte whose checksum holds. */
+wick_bytes fuzz_mend_checksum(wick_context *ctx, wick_bytes input);
 /* Ignores messages. With no listener at all, they would not even be formatted. */
 wick_listener fuzz_listen;
 /* Ends the process with a finding. */

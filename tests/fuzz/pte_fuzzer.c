@@ -1,23 +1,10 @@
 /* The input is a .pte or a compiled .tflite. A checksum is put right first, so that a mutation
  * reaches the loader, the kernels and the delegates. */
-#include <string.h>
-
 #include "base/port.h"
 #include "fuzz.h"
-#include "runtime/file.h"
 #include "simulator/program/describe.h"
 #include "simulator/program/engine.h"
 #include "tools/profile/profile.h"
-
-static wick_bytes with_right_checksum(wick_context *ctx, wick_bytes input) {
-  uint8_t *copy = wick_duplicate(ctx, input.data, input.size);
-  wick_rt_file file;
-  if (wick_rt_open(&file, copy, input.size) == WICK_RT_OK && !wick_rt_checksum_holds(&file)) {
-    size_t place = file.size - sizeof(wick_pte_trailer);
-    ((wick_pte_trailer *)(copy + place))->checksum = wick_rt_checksum(copy, place / 4);
-  }
-  return (wick_bytes){copy, input.size};
-}
 
 static void run(wick_context *ctx, const wick_contents *contents, bool portable) {
   wick_engine *engine = wick_engine_load(ctx, contents, &(wick_engine_options){NULL, portable});
@@ -41,7 +28,7 @@ static void run(wick_context *ctx, const wick_contents *contents, bool portable)
 
 static void describe_and_run(wick_context *ctx, wick_bytes input) {
   const wick_contents *contents =
-      wick_read_contents(ctx, "input", with_right_checksum(ctx, input), NULL);
+      wick_read_contents(ctx, "input", fuzz_mend_checksum(ctx, input), NULL);
   wick_describe_pte(ctx, wick_read_all_contents(ctx, contents), false);
   wick_describe_pte_json(ctx, contents, false);
   wick_profile_result profile =

@@ -106,6 +106,8 @@ def main(wick, folder, quick):
             seeds.add("npy", data)
         for data in samples.seeds():
             seeds.add("samples", data)
+        for data in samples.settings((ROOT / "tests/released/board.ini").read_text("utf-16")):
+            seeds.add("settings", data)
         for path in [] if quick else sorted(EXPORTS.glob("stock-*/model.pte")):
             seeds.add("pte", path.read_bytes())
         node_cases = [] if quick else sorted(EXPORTS.glob("onnx-node-cases-*/*.onnx"))
