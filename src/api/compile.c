@@ -1,10 +1,10 @@
 #include "wick/compile.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "api/data.h"
 #include "api/session.h"
+#include "base/text.h"
 #include "tools/report/report.h"
 
 typedef struct request {
@@ -13,10 +13,6 @@ typedef struct request {
   wick_compiled *result;
   size_t result_size;
 } request;
-
-static const char *keep(wick_context *results, const char *text) {
-  return wick_duplicate(results, text, strlen(text) + 1);
-}
 
 static void compile(wick_context *results, wick_context *scratch, void *argument) {
   const request *r = argument;
@@ -30,10 +26,11 @@ static void compile(wick_context *results, wick_context *scratch, void *argument
   wick_compiled result = {
       .program = wick_duplicate(results, program.data, program.size),
       .program_size = program.size,
-      .summary = keep(results, wick_summary_text(scratch, &found)),
-      .report = keep(results, wick_report_text(scratch, report, true)),
-      .report_html =
-          options->report_html ? keep(results, wick_report_page(scratch, &found, report)) : NULL,
+      .summary = wick_format(results, "%s", wick_summary_text(scratch, &found)),
+      .report = wick_format(results, "%s", wick_report_text(scratch, report, true)),
+      .report_html = options->report_html
+                         ? wick_format(results, "%s", wick_report_page(scratch, &found, report))
+                         : NULL,
       .timings = wick_timings_text(results, &c),
       .data = wick_datum_of(results, report),
       .cpu_operators = found.cpu_operators,

@@ -73,13 +73,9 @@ wick_status wick_add_arrays(wick_session *session, const char *path, const wick_
 
 /* ---- Reports ---- */
 
-static const char *keep(wick_context *ctx, const char *text) {
-  return wick_duplicate(ctx, text, strlen(text) + 1);
-}
-
 static wick_datum convert(wick_context *ctx, json_t *value) {
   if (json_is_string(value))
-    return (wick_datum){WICK_DATUM_TEXT, .text = keep(ctx, json_string_value(value))};
+    return (wick_datum){WICK_DATUM_TEXT, .text = wick_format(ctx, "%s", json_string_value(value))};
   if (json_is_real(value))
     return (wick_datum){WICK_DATUM_REAL, .real = json_real_value(value)};
   if (json_is_integer(value) || json_is_boolean(value)) {
@@ -96,7 +92,7 @@ static wick_datum convert(wick_context *ctx, json_t *value) {
     *next++ = convert(ctx, json_array_get(value, i));
   for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at), next++) {
     *next = convert(ctx, json_object_iter_value(at));
-    next->name = keep(ctx, json_object_iter_key(at));
+    next->name = wick_format(ctx, "%s", json_object_iter_key(at));
   }
   return (wick_datum){json_is_array(value) ? WICK_DATUM_LIST : WICK_DATUM_RECORD, .items = items,
                       .count = count};

@@ -5,7 +5,7 @@
 #include "base/context.h"
 #include "wick/session.h"
 
-/* Owns what calls return, until the session is closed. */
+/* For tests, which make its allocations fail. */
 wick_context *wick_session_context(wick_session *session);
 
 /* The whole of a public entry point: runs `body` and returns how it ended. What the body leaves in

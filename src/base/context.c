@@ -230,10 +230,14 @@ void wick_fail(wick_context *ctx, wick_status status, const char *format, ...) {
   longjmp(*shared->handler, 1);
 }
 
+const char *wick_origin_line(wick_context *ctx, const wick_origin *origin) {
+  return origin && origin->file ? wick_format(ctx, "%s:%d", origin->file, origin->line) : NULL;
+}
+
 const char *wick_origin_text(wick_context *ctx, const wick_origin *origin) {
   wick_text text = {ctx};
   if (origin && origin->file)
-    wick_print(&text, "%s:%d: ", origin->file, origin->line);
+    wick_print(&text, "%s: ", wick_origin_line(ctx, origin));
   if (origin && origin->module && origin->module[0])
     wick_print(&text, origin->node ? "layer '%s' (%s)" : "layer '%s'", origin->module,
                origin->node);
@@ -242,12 +246,9 @@ const char *wick_origin_text(wick_context *ctx, const wick_origin *origin) {
   return wick_printable(ctx, wick_text_string(&text));
 }
 
-static const char *locate(wick_context *ctx, const wick_origin *origin, const char *message) {
-  if (!origin)
-    return message;
-  bool has_code = origin->code && origin->code[0];
-  return wick_format(ctx, "%s: %s%s%s", wick_origin_text(ctx, origin), message,
-                     has_code ? "\n    " : "", has_code ? origin->code : "");
+const char *wick_origin_quote(wick_context *ctx, const wick_origin *origin) {
+  return origin && origin->code && origin->code[0] ? wick_format(ctx, "\n    %s", origin->code)
+                                                   : "";
 }
 
 void wick_remember_origin(wick_context *ctx, const wick_origin *origin) {
@@ -269,7 +270,10 @@ void wick_fail_at(wick_context *ctx, const wick_origin *origin, wick_status stat
   va_start(arguments, format);
   const char *message = wick_vformat(ctx, format, arguments);
   va_end(arguments);
-  wick_fail(ctx, status, "%s", locate(ctx, origin, message));
+  if (!origin)
+    wick_fail(ctx, status, "%s", message);
+  const char *place = wick_origin_text(ctx, origin);
+  wick_fail(ctx, status, "%s: %s%s", place, message, wick_origin_quote(ctx, origin));
 }
 
 wick_sink *wick_sink_of(wick_context *ctx) {

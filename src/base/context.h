@@ -58,6 +58,10 @@ typedef struct wick_origin {
 
 /* "model.py:41: layer 'stem' (conv2d_3)", with the parts that are known. */
 const char *wick_origin_text(wick_context *ctx, const wick_origin *origin);
+/* "model.py:41", or NULL. */
+const char *wick_origin_line(wick_context *ctx, const wick_origin *origin);
+/* The user's code on a line of its own, to end a message; or "". */
+const char *wick_origin_quote(wick_context *ctx, const wick_origin *origin);
 /* A compiled program keeps only its nodes' names. These find a name's origin again, in the context
  * that remembers it and in those below. NULL if there is none. */
 void wick_remember_origin(wick_context *ctx, const wick_origin *origin);

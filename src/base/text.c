@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,6 +57,12 @@ const char *wick_substring(wick_context *ctx, const char *start, size_t length) 
   wick_text text = {ctx};
   wick_append(&text, start, length);
   return wick_text_string(&text);
+}
+
+const char *wick_grouped(wick_context *ctx, int64_t number) {
+  return number < 1000
+             ? wick_format(ctx, "%" PRId64, number)
+             : wick_format(ctx, "%s,%03d", wick_grouped(ctx, number / 1000), (int)(number % 1000));
 }
 
 static bool is_printable(uint32_t code) {

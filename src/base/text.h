@@ -19,6 +19,8 @@ const char *wick_text_string(const wick_text *text);
 const char *wick_format(wick_context *ctx, const char *format, ...) WICK_PRINTF(2, 3);
 const char *wick_vformat(wick_context *ctx, const char *format, va_list arguments);
 const char *wick_substring(wick_context *ctx, const char *start, size_t length);
+/* "1,234,567" */
+const char *wick_grouped(wick_context *ctx, int64_t number);
 
 /* The length of the longest start of `text` that a terminal shows as it is: UTF-8 with no control
  * character, and nothing that reorders a line. */

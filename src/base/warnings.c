@@ -51,17 +51,15 @@ void wick_warn(wick_context *ctx, wick_concern concern, const char *format, ...)
   wick_context *scratch = wick_context_child(ctx);
   va_list arguments;
   va_start(arguments, format);
-  const char *text = wick_vformat(scratch, format, arguments), *code = "";
+  const char *text = wick_vformat(scratch, format, arguments);
   va_end(arguments);
 
   const wick_origin *origin = concern.origin;
-  const char *subject = concern.subject;
+  const char *subject = concern.subject, *code = wick_origin_quote(scratch, origin);
   if (origin) {
     text = wick_format(scratch, "%s: %s", wick_origin_text(scratch, origin), text);
-    code = origin->code && origin->code[0] ? wick_format(scratch, "\n    %s", origin->code) : "";
-    subject = subject                               ? subject
-              : origin->module && origin->module[0] ? origin->module
-                                                    : origin->node;
+    if (!subject)
+      subject = origin->module && origin->module[0] ? origin->module : origin->node;
   }
   const wick_sink *sink = wick_sink_of(ctx);
   if (sink->listener == hold_back)

@@ -43,6 +43,10 @@ static inline bool wick_has_method_table(const wick_bundle_plan *plan) {
   return plan->methods.count > 1 || plan->contents->metadata.shared_state_size;
 }
 
+/* plan.c: fails if the program and the options do not go together. */
+wick_bundle_plan wick_plan_bundle(wick_context *ctx, const char *path,
+                                  const wick_bundle_options *options);
+
 /* self_test.c: runs `reference`, whose inputs and outputs are those of the bundled method.
  * Without data at `path`, on pseudo-random numbers. */
 wick_bundle_test wick_record_test(wick_context *ctx, const wick_contents *reference,
@@ -52,8 +56,8 @@ wick_bundle_test wick_record_test(wick_context *ctx, const wick_contents *refere
 const char *wick_write_cmsis_pack(const wick_bundle_plan *plan, wick_sources sources,
                                   wick_source example);
 
-/* plan.c: defines `plan`. Fails unless the program is all on the NPU. */
-void wick_print_plan(wick_text *text, const wick_bundle_plan *plan);
+/* prechecked.c: defines `plan`. Fails unless the program is all on the NPU. */
+void wick_print_prechecked(wick_text *text, const wick_bundle_plan *plan);
 
 /* generate.c */
 /* A C string literal that is also safe inside a comment, whatever the model called something. */

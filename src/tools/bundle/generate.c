@@ -248,7 +248,7 @@ void wick_print_placed_words(wick_text *text, const wick_bundle_plan *plan, cons
 static const char *print_program(wick_text *text, const wick_bundle_plan *plan) {
   wick_context *ctx = plan->ctx;
   if (plan->options->prechecked) {
-    wick_print_plan(text, plan);
+    wick_print_prechecked(text, plan);
     return "      .program = &plan,\n";
   }
   print_kernels(text, plan);

@@ -1,193 +1,234 @@
-/* `--prechecked`: a program's instructions as C data, so that the board has nothing to decode. */
+/* What goes into a bundle: its name, methods, kernels, sizes and self-test. */
+#include <ctype.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "runtime/ethosu.h"
+#include "formats/file.h"
+#include "formats/file_kind.h"
+#include "runtime/vela_blob.h"
+#include "simulator/program/feed.h"
 #include "tools/bundle/bundle.h"
 
-typedef struct planner {
-  const wick_bundle_plan *plan;
-  wick_context *ctx;
-  wick_rt_method *method; /* has no buffers, so a tensor's address is its offset */
-  wick_text *text;
-} planner;
+enum { MAX_NAME_LENGTH = 64 };
 
-static _Noreturn void refuse(const planner *p, const char *what) {
-  wick_fail(p->ctx, WICK_NOT_MET,
-            "--prechecked needs a program that is all on the NPU but for plain conversions, and %s "
-            "has %s; compile it with --io int8 --no-fallback",
-            p->plan->contents->file_name, what);
+/* NAME.h would hide a header of the C library, or NAME.c would be main.c. */
+static bool is_taken(wick_context *ctx, const char *name) {
+  static const char taken[] =
+      " assert complex ctype errno features fenv float inttypes limits locale "
+      "main math memory newlib setjmp signal stdarg stdbool stddef stdint "
+      "stdio stdlib string strings threads time unistd wchar wick ";
+  return strstr(taken, wick_format(ctx, " %s ", name)) != NULL;
 }
 
-static wick_rt_value argument(const wick_rt_list *args, uint32_t index) {
-  wick_rt_value value;
-  args->get(args, index, &value);
-  return value;
+static bool is_name_character(char c) {
+  return (unsigned char)c < 128 && (isalnum((unsigned char)c) || c == '_');
 }
 
-static unsigned offset_of(const planner *p, const wick_rt_list *args, uint32_t index) {
-  wick_pte_kind kind;
-  wick_fb_table tensor = wick_rt_value_table(p->method, wick_rt_id_at(args, index), &kind);
-  if (!wick_fb_child(&p->method->file.fb, tensor, PTE_TENSOR_PLACE))
-    refuse(p, "a constant or an empty tensor where a variable would be");
-  return (unsigned)(uintptr_t)argument(args, index).as.tensor.data;
+static bool is_usable(wick_context *ctx, const char *name) {
+  for (const char *c = name; *c; c++)
+    if (!is_name_character(*c))
+      return false;
+  return isalpha((unsigned char)*name) && !is_taken(ctx, wick_c_name(ctx, name, tolower));
 }
 
-static size_t bytes_of(const wick_rt_list *args, uint32_t index) {
-  wick_rt_value value = argument(args, index);
-  return wick_rt_tensor_bytes(&value.as.tensor);
+static const char *choose_name(wick_context *ctx, const char *path, const char *wanted) {
+  if (wanted && (!is_usable(ctx, wanted) || strlen(wanted) > MAX_NAME_LENGTH))
+    wick_fail(ctx, WICK_BAD_OPTION,
+              "'%s' cannot name C files and symbols; use up to %d letters, digits and underscores, "
+              "starting with a letter, and not the name of a C header",
+              wanted, MAX_NAME_LENGTH);
+  if (wanted)
+    return wanted;
+  const char *file = wick_base_name(path), *dot = strrchr(file, '.');
+  size_t length = WICK_MIN(dot ? (size_t)(dot - file) : strlen(file), MAX_NAME_LENGTH);
+  const char *name = wick_c_name(ctx, wick_substring(ctx, file, length), tolower);
+  return is_usable(ctx, name) ? name : wick_format(ctx, "model_%s", name);
 }
 
-/* ---- Steps. Each returns its initializer. ---- */
-
-static const char *kernel_step(const planner *p, wick_fb_table instruction) {
-  const wick_rt_kernel *kernel = wick_rt_find_kernel(p->method, instruction);
-  wick_rt_list args = wick_rt_value_list(p->method, instruction, PTE_SECOND);
-  const char *name = wick_operator_text(p->ctx, kernel->name, kernel->overload);
-  if (wick_same(name, "aten::copy_") &&
-      argument(&args, 0).as.tensor.dtype == argument(&args, 1).as.tensor.dtype &&
-      bytes_of(&args, 0) == bytes_of(&args, 1) && p->plan->contents->is_wicks)
-    return wick_format(p->ctx, "wick_rt_plan_copy, NULL, %u, %u, {.count = %zu}",
-                       offset_of(p, &args, 0), offset_of(p, &args, 1), bytes_of(&args, 0));
-  bool quantizes = wick_same(name, "quantized_decomposed::quantize_per_tensor.out");
-  if (!quantizes && !wick_same(name, "quantized_decomposed::dequantize_per_tensor.out"))
-    refuse(p, wick_printable(p->ctx, name));
-  uint32_t result = args.count - 1;
-  float scale = (float)argument(&args, 1).as.real;
-  if (!(scale > 0 && scale < 1e38F))
-    refuse(p, "a scale that is out of range");
-  return wick_format(
-      p->ctx, "wick_rt_plan_%s, NULL, %u, %u, {%af, %d, %lld, %lld, %zu, %d}",
-      quantizes ? "quantize" : "dequantize", offset_of(p, &args, result), offset_of(p, &args, 0),
-      (double)scale, (int)argument(&args, 2).as.integer, (long long)argument(&args, 3).as.integer,
-      (long long)argument(&args, 4).as.integer,
-      bytes_of(&args, quantizes ? 0 : result) / sizeof(float), (int)argument(&args, 5).as.integer);
-}
-
-static void print_data(const planner *p, const char *name, uint32_t step, const void *data,
-                       size_t size) {
-  wick_print_placed_words(p->text, p->plan, wick_format(p->ctx, "%s_%u", name, (unsigned)step),
-                          (wick_bytes){data, size});
-}
-
-static const char *npu_step(const planner *p, wick_fb_table instruction, uint32_t step) {
-  wick_rt_delegate call;
-  wick_vela_blob blob;
-  wick_rt_find_delegate(p->method, instruction, &call);
-  if (!wick_vela_read_blob(call.blob.data, call.blob.size, &blob))
-    refuse(p, "integer kernels");
-  print_data(p, "payload", step, blob.payload, blob.payload_size);
-  print_data(p, "weights", step, blob.weights, blob.weights_size);
-  wick_print(p->text, "static const wick_rt_plan_transfer ports_%u[] = {\n", (unsigned)step);
-  for (uint32_t i = 0; i < call.args.count; i++) {
-    const wick_vela_port *port =
-        i < blob.input_count ? &blob.inputs[i] : &blob.outputs[i - blob.input_count];
-    wick_rt_npu_port at = wick_rt_npu_port_of(port, bytes_of(&call.args, i));
-    wick_print(p->text, "    {{%u, %u, %u, %u}, %s},\n", (unsigned)at.offset, (unsigned)at.rows,
-               (unsigned)at.row_bytes, (unsigned)at.pitch,
-               wick_rt_is_in_scratch(p->method, wick_rt_id_at(&call.args, i))
-                   ? "WICK_RT_IN_SCRATCH"
-                   : wick_format(p->ctx, "%u", offset_of(p, &call.args, i)));
-  }
-  wick_print(p->text,
-             "};\nstatic const wick_rt_plan_call call_%u = {\n    {payload_%u, weights_%u, %u, %u, "
-             "%u, %zu, %d, %u}, ports_%u, %u, %u};\n",
-             (unsigned)step, (unsigned)step, (unsigned)step, (unsigned)blob.payload_size,
-             (unsigned)blob.weights_size, (unsigned)blob.scratch_size, p->plan->fast_scratch_size,
-             (int)wick_vela_product(&blob.stream), (unsigned)wick_vela_log2_macs(&blob.stream),
-             (unsigned)step, (unsigned)blob.input_count, (unsigned)call.args.count);
-  return wick_format(p->ctx, "wick_rt_plan_npu, &call_%u, 0, 0, {.count = 0}", (unsigned)step);
-}
-
-static void print_steps(const planner *p) {
-  wick_text list = {p->ctx};
-  for (uint32_t i = 0; i < p->method->instructions.count; i++) {
-    wick_pte_opcode opcode;
-    wick_fb_table instruction = wick_rt_instruction_at(p->method, i, &opcode);
-    if (opcode != WICK_PTE_KERNEL && opcode != WICK_PTE_DELEGATE)
-      refuse(p, "branches or loops");
-    wick_print(&list, "    {%s},\n",
-               opcode == WICK_PTE_KERNEL ? kernel_step(p, instruction)
-                                         : npu_step(p, instruction, i));
-  }
-  wick_print(p->text, "\nstatic const wick_rt_plan_step steps[] = {\n%s};\n",
-             wick_text_string(&list));
-}
-
-/* ---- Ports and state ---- */
-
-/* Without its data. */
-static const char *tensor_text(wick_context *ctx, wick_rt_tensor tensor) {
-  wick_text sizes = {ctx}, order = {ctx};
-  for (int axis = 0; axis < tensor.rank; axis++) {
-    wick_print(&sizes, "%d, ", (int)tensor.sizes[axis]);
-    wick_print(&order, "%d, ", tensor.dim_order[axis]);
-  }
-  return wick_format(ctx, "{NULL, (const int32_t[]){%s0}, (const uint8_t[]){%s0}, %d, %d, false}",
-                     wick_text_string(&sizes), wick_text_string(&order), tensor.rank, tensor.dtype);
-}
-
-static void print_ports(const planner *p, bool outputs) {
-  const wick_pte_metadata *metadata = &p->plan->contents->metadata;
-  wick_rt_list list = wick_rt_value_list(p->method, p->method->plan,
-                                         outputs ? PTE_METHOD_OUTPUTS : PTE_METHOD_INPUTS);
-  wick_print(p->text, "static const wick_rt_plan_port %s[] = {\n", outputs ? "outputs" : "inputs");
-  for (uint32_t i = 0; i < list.count; i++) {
-    wick_rt_tensor tensor = argument(&list, i).as.tensor;
-    const wick_port_form *form = &(outputs ? metadata->outputs : metadata->inputs).items[i];
-    wick_print(p->text, "    {%s, %u, {%a, %d}},\n", tensor_text(p->ctx, tensor),
-               p->plan->io_in_scratch ? (unsigned)(uintptr_t)wick_rt_place_in_scratch(
-                                            p->method, wick_rt_id_at(&list, i))
-                                      : offset_of(p, &list, i),
-               form->scale, (int)form->zero_point);
-  }
-  wick_print(p->text, "%s};\n", list.count ? "" : "    {.offset = 0}");
-}
-
-static void print_state(const planner *p) {
-  wick_text list = {p->ctx};
-  for (uint32_t id = 0; id < p->method->values.count; id++) {
-    wick_rt_value value;
-    wick_pte_kind kind;
-    wick_rt_stored_value(p->method, id, &value);
-    if (value.kind != WICK_RT_TENSOR)
+static wick_all_contents read_program(wick_context *ctx, const char *path, const char *method) {
+  wick_require_file(ctx, path, WICK_FILE_PTE);
+  const wick_contents *one = wick_read_contents(ctx, path, wick_read_file(ctx, path), method);
+  wick_all_contents all = wick_read_all_contents(ctx, one), wanted = {0};
+  WICK_EACH(contents, all) {
+    if (method && *contents != one && !wick_same(method, wick_family_of(*contents)))
       continue;
-    size_t size = wick_rt_tensor_bytes(&value.as.tensor);
-    wick_fb *fb = &p->method->file.fb;
-    wick_fb_table table = wick_rt_value_table(p->method, id, &kind);
-    const uint8_t *initial = wick_rt_initial_data(p->method, table, size);
-    if (!initial)
-      continue;
-    print_data(p, "initial", id, initial, size);
-    wick_print(&list, "    {initial_%u, %u, %zu, %s, %s},\n", (unsigned)id,
-               (unsigned)(uintptr_t)value.as.tensor.data, size,
-               wick_c_string(p->ctx, wick_fb_string(fb, wick_fb_child(fb, table, PTE_TENSOR_EXTRA),
-                                                    PTE_EXTRA_NAME)),
-               tensor_text(p->ctx, value.as.tensor));
+    wick_require_kernels(ctx, *contents);
+    wick_require_intact(ctx, *contents);
+    if ((*contents)->has_other_ports)
+      wick_fail(
+          ctx, WICK_UNSUPPORTED,
+          "%s has an input or output that is not a tensor; export the model with tensors only",
+          path);
+    WICK_PUSH(ctx, &wanted, *contents);
   }
-  wick_print(p->text, "static const wick_rt_plan_state state[] = {\n%s    {.size = 0}};\n",
-             wick_text_string(&list));
+  return wanted;
 }
 
-void wick_print_plan(wick_text *text, const wick_bundle_plan *plan) {
+static void add_operator(wick_context *ctx, wick_used_operators *all,
+                         const wick_used_operator *op) {
+  WICK_EACH(known, *all)
+    if (known->kernel == op->kernel)
+      return;
+  WICK_PUSH(ctx, all, *op);
+}
+
+static const wick_contents *contents_of_all(wick_context *ctx, wick_all_contents methods) {
+  wick_contents *all = wick_duplicate(ctx, methods.items[0], sizeof *all);
+  all->operators = (wick_used_operators){0};
+  all->delegates.items = NULL;
+  all->delegates.count = all->delegates.capacity = 0;
+  WICK_EACH(each, methods) {
+    const wick_contents *own = *each;
+    WICK_EACH(op, own->operators)
+      if (op->calls)
+        add_operator(ctx, &all->operators, op);
+    WICK_EACH(delegate, own->delegates)
+      WICK_PUSH(ctx, &all->delegates, *delegate);
+    all->has_cortex_m |= own->has_cortex_m;
+    all->arena_with_io_in_scratch =
+        WICK_MAX(all->arena_with_io_in_scratch, own->arena_with_io_in_scratch);
+    all->metadata.npu = own->metadata.npu ? own->metadata.npu : all->metadata.npu;
+    all->metadata.scratch_size = WICK_MAX(all->metadata.scratch_size, own->metadata.scratch_size);
+  }
+  return all;
+}
+
+static void check_request(const wick_bundle_plan *plan) {
+  wick_context *ctx = plan->ctx;
   const wick_contents *contents = plan->contents;
-  wick_rt_method method = *contents->surveyed;
-  wick_rt_config config = *method.config;
-  config.io_in_scratch = plan->io_in_scratch;
-  method.config = &config;
-  planner p = {plan, plan->ctx, &method, text};
-  if (!contents->metadata.npu)
-    refuse(&p, "no NPU call");
-  wick_print(text, "#include \"wick/plan.h\"\n");
-  print_steps(&p);
-  print_ports(&p, false);
-  print_ports(&p, true);
-  print_state(&p);
-  wick_print(text,
-             "static const wick_rt_plan plan = {\n    steps, %u, {inputs, outputs}, {%zu, %zu}, "
-             "state, {%zu, %zu, %zu}, %uU, %s};\n",
-             (unsigned)method.instructions.count, contents->metadata.inputs.count,
-             contents->metadata.outputs.count, plan->arena_size,
-             (size_t)contents->metadata.scratch_size, plan->fast_scratch_size,
-             (unsigned)wick_rt_fingerprint(&method.file), plan->io_in_scratch ? "true" : "false");
+  const wick_bundle_options *options = plan->options;
+  const char *path = contents->file_name;
+  if (!options->self_test && (options->input || options->calls || options->expect_from))
+    wick_fail(ctx, WICK_BAD_OPTION, "--input, --calls and --expect-from go with --self-test");
+  WICK_EACH(delegate, contents->delegates)
+    if (!wick_same(delegate->backend, WICK_VELA_BACKEND) &&
+        !wick_same(delegate->backend, WICK_CM_BACKEND))
+      wick_fail(ctx, WICK_UNSUPPORTED,
+                "%s has a %s delegate, which no board runs; compile for an Ethos-U target, without "
+                "--delegate tosa, or for cpu",
+                path, delegate->backend);
+  for (size_t i = 0; options->io_in_scratch && i < plan->methods.count; i++)
+    wick_require_io_in_scratch(ctx, plan->methods.items[i]);
+  if (options->prechecked && wick_has_method_table(plan))
+    wick_fail(
+        ctx, WICK_NOT_MET,
+        "--prechecked is for one method that shares no state, and %s has %zu methods; leave it "
+        "out, or compile one method alone",
+        path, contents->own_methods.count);
+  if (options->cmsis_pack && options->qemu)
+    wick_fail(ctx, WICK_BAD_OPTION, "a CMSIS pack is for a board; leave out --qemu");
+  if (options->io_in_scratch && options->scratch_in_arena)
+    wick_fail(ctx, WICK_BAD_OPTION, "choose one of --io-in-scratch and --scratch-in-arena");
+  if (options->scratch_in_arena && !contents->metadata.places_scratch)
+    wick_tell(ctx, WICK_WARNING,
+              "%s has no place in its arena that would save scratch, so the two stay apart", path);
+}
+
+static bool same_ports(wick_port_forms a, wick_port_forms b) {
+  for (size_t i = 0; i < a.count && i < b.count; i++)
+    if (!wick_type_equal(a.items[i].type, b.items[i].type) ||
+        a.items[i].scale != b.items[i].scale || a.items[i].zero_point != b.items[i].zero_point)
+      return false;
+  return a.count == b.count;
+}
+
+static const wick_contents *choose_reference(const wick_bundle_plan *plan,
+                                             const wick_contents *own) {
+  const char *path = plan->options->expect_from;
+  if (!path)
+    return own;
+  const char *method = own->own_methods.count > 1 ? own->method : plan->options->method;
+  const wick_contents *reference = read_program(plan->ctx, path, method).items[0];
+  if (!same_ports(reference->metadata.inputs, own->metadata.inputs) ||
+      !same_ports(reference->metadata.outputs, own->metadata.outputs))
+    wick_fail(plan->ctx, WICK_BAD_INPUT,
+              "%s and %s differ in their inputs or outputs; compile both with the same options",
+              path, plan->contents->file_name);
+  return reference;
+}
+
+/* The data goes to the method that it fits, and the others get pseudo-random numbers. */
+static void record_tests(wick_bundle_plan *plan) {
+  const wick_bundle_options *options = plan->options;
+  wick_context *ctx = plan->ctx;
+  size_t fed = 0;
+  if (options->input && plan->methods.count > 1) {
+    wick_methods *methods =
+        wick_open_methods(ctx, plan->methods.items[0], &(wick_engine_options){0});
+    methods->contents = plan->methods;
+    wick_script script = wick_open_program_script(
+        ctx, plan->methods, (wick_strings){&options->input, 1}, NULL, options->images, false);
+    fed = wick_pick_size(ctx, methods, script.calls.items[0].callee,
+                         wick_read_call(ctx, &script, 0).tensors, true)
+              .method;
+  }
+  const char *data =
+      options->input ? wick_split_method(ctx, options->input, &(const char *){NULL}) : NULL;
+  plan->tests = WICK_NEW(ctx, wick_bundle_test, plan->methods.count);
+  for (size_t i = 0; i < plan->methods.count; i++)
+    plan->tests[i] = wick_record_test(ctx, choose_reference(plan, plan->methods.items[i]),
+                                      i == fed ? data : NULL, options);
+}
+
+/* From driver 25.05 the cache hooks want the weights on a cache line. Wick puts them there, but an
+ * older or another compiler's program may have to start half a line later. */
+static void place_program(wick_bundle_plan *plan) {
+  const wick_contents *contents = plan->contents;
+  size_t misplaced = 0;
+  wick_vela_blob blob;
+  WICK_EACH(delegate, contents->delegates)
+    if (wick_vela_read_blob(delegate->blob.data, (uint32_t)delegate->blob.size, &blob))
+      misplaced += (blob.weights - contents->bytes.data) % WICK_RT_ALIGNMENT != 0;
+  if (misplaced && misplaced == contents->delegates.count)
+    plan->padding = WICK_RT_ALIGNMENT / 2;
+  else if (misplaced)
+    wick_tell(plan->ctx, WICK_WARNING,
+              "some weights in %s are not aligned to 32 bytes, and Arm's example cache hooks skip "
+              "all that follows such a region; use hooks that do not, or compile the model again",
+              contents->file_name);
+  uint8_t *image = WICK_NEW(plan->ctx, uint8_t, plan->padding + contents->bytes.size);
+  memcpy(image + plan->padding, contents->bytes.data, contents->bytes.size);
+  plan->image = (wick_bytes){image, plan->padding + contents->bytes.size};
+}
+
+static void find_integer_kernels(wick_bundle_plan *plan) {
+  WICK_EACH(delegate, plan->contents->delegates) {
+    if (!wick_same(delegate->backend, WICK_CM_BACKEND))
+      continue;
+    const wick_cm_header *program = (const wick_cm_header *)delegate->blob.data;
+    const wick_cm_command *command = wick_cm_first(program);
+    for (uint32_t i = 0; i < program->command_count; i++, command = wick_cm_next(command))
+      plan->calls[command->kernel] = true;
+  }
+}
+
+wick_bundle_plan wick_plan_bundle(wick_context *ctx, const char *path,
+                                  const wick_bundle_options *options) {
+  wick_bundle_plan plan = {ctx, options, .name = choose_name(ctx, path, options->name)};
+  plan.upper_name = wick_c_name(ctx, plan.name, toupper);
+  plan.methods = read_program(ctx, path, options->method);
+  const wick_contents *contents = plan.contents = contents_of_all(ctx, plan.methods);
+  check_request(&plan);
+  wick_scratch_use use = wick_choose_scratch_use(
+      plan.methods, (wick_scratch_use){options->io_in_scratch, options->scratch_in_arena});
+  plan.io_in_scratch = use.holds_io;
+  plan.arena_size =
+      use.holds_io ? contents->arena_with_io_in_scratch : contents->metadata.arena_size;
+  plan.holds_scratch = use.is_in_arena && contents->metadata.places_scratch;
+  if (plan.holds_scratch)
+    plan.arena_size = wick_arena_with_scratch(&contents->metadata);
+  plan.scratch_size = wick_in_cache_lines(contents->metadata.scratch_size);
+  /* What would fail to load on the board fails here. */
+  WICK_EACH(method, plan.methods) {
+    wick_context *trial = wick_context_child(ctx);
+    wick_engine *engine =
+        wick_engine_load(trial, *method, &(wick_engine_options){.portable = true});
+    plan.fast_scratch_size = WICK_MAX(plan.fast_scratch_size,
+                                      wick_in_cache_lines(wick_engine_fast_scratch_size(engine)));
+    wick_context_destroy(trial);
+  }
+  place_program(&plan);
+  find_integer_kernels(&plan);
+  if (options->self_test)
+    record_tests(&plan);
+  return plan;
 }

@@ -7,16 +7,13 @@
 #include "base/port.h"
 #include "base/text.h"
 #include "compiler/compile.h"
-#include "compiler/import/frontend.h"
 #include "compiler/ir/joint.h"
-#include "compiler/passes/pass.h"
 #include "compiler/search/recipe.h"
-#include "formats/data/labels.h"
 #include "formats/file.h"
 #include "formats/file_kind.h"
 #include "simulator/program/clipping.h"
 #include "simulator/program/engine.h"
-#include "simulator/program/feed.h"
+#include "tools/compare/comparer.h"
 
 /* In multiplications. The layers' figures settle long before a large test set ends. */
 static const double WORK_FOR_LAYERS = 3e10;
@@ -24,212 +21,10 @@ static const double WORK_FOR_LAYERS = 3e10;
  * counted from at most the third. */
 static const double DRIFT_LEVEL = WICK_POOR_SQNR, SUDDEN_LOSS = 15, GOOD_ENOUGH = 40;
 
-typedef struct comparer {
-  wick_context *ctx;
-  const char *model_path;
-  wick_model_files files;
-  const wick_contents *contents; /* of one method, for what all have in common */
-  wick_methods *methods;
-  wick_strings input_shapes;
-  wick_method model;
-  int *numbers; /* by the program's method: the model's, or -1 if the files lack it */
-  wick_script script;
-  WICK_LIST(size_t) outputs; /* the model's that the data calls for, in the order of the result's */
-  wick_tensor labels;
-  const wick_method *rebuilt;
-  wick_layer_meter *meter;
-  wick_comparison result;
-} comparer;
-
-/* ---- The model ---- */
-
-/* One file of several is known by the method that was asked for, or by its name. */
-static wick_model_files name_files(const comparer *it, const wick_compare_options *options) {
-  wick_model_files files = wick_name_model_files(
-      it->ctx, wick_strings_after(it->ctx, it->model_path, options->more_models));
-  wick_model_file *file = files.items;
-  if (files.count > 1 || file->path != it->model_path)
-    return files;
-  file->method = wick_family_of(it->contents);
-  WICK_EACH(each, it->methods->contents)
-    if (!options->method &&
-        wick_same(wick_family_of(*each), wick_method_name_from(it->ctx, file->path)))
-      file->method = wick_family_of(*each);
-  return files;
-}
-
-static void load_model(void *argument) {
-  comparer *it = argument;
-  it->model = wick_import(it->ctx, it->files, it->input_shapes);
-  wick_run_pass(it->model.graph, &wick_pass_fold_constants);
-}
-
-/* As --input-shape options. Those of methods that the model does not have are left out. */
-static wick_strings shapes_of_program(const comparer *it, bool has_all_methods) {
-  wick_all_contents all = it->methods->contents;
-  WICK_LIST(const char *) options = {0};
-  for (size_t first = 0, end = 0; first < all.count && it->contents->is_wicks; first = end) {
-    const char *family = wick_family_of(all.items[first]);
-    wick_port_forms ports = all.items[first]->metadata.inputs;
-    while (end < all.count && wick_same(wick_family_of(all.items[end]), family))
-      end++;
-    bool is_wanted = has_all_methods;
-    WICK_EACH(file, it->files)
-      is_wanted |= wick_same(file->method, family);
-    for (size_t i = 0; is_wanted && i < ports.count; i++) {
-      wick_text text = {it->ctx};
-      wick_print(&text, "%s%s%s", all.count > 1 ? family : "", all.count > 1 ? "." : "",
-                 ports.items[i].name);
-      for (size_t size = first; size < end && i < all.items[size]->metadata.inputs.count; size++)
-        wick_print(&text, "%c%s", size == first ? '=' : '/',
-                   wick_shape_text(
-                       it->ctx,
-                       wick_port_exported_type(&all.items[size]->metadata.inputs.items[i]).shape));
-      if (ports.items[i].type.shape.rank > 0)
-        WICK_PUSH(it->ctx, &options, wick_text_string(&text));
-    }
-  }
-  return (wick_strings){options.items, options.count};
-}
-
-static bool has_sizes(const wick_method *model) {
-  for (size_t i = 0; model->joined && i < model->joined->methods.count; i++)
-    if (model->joined->methods.items[i].size_of)
-      return true;
-  return false;
-}
-
-/* A model with dynamic shapes takes the program's. */
-static void load_model_for_program(comparer *it) {
-  bool is_fixed = wick_try(it->ctx, load_model, it) == WICK_OK && !has_sizes(&it->model);
-  for (int has_all_methods = 1; !is_fixed; has_all_methods--) {
-    it->input_shapes = shapes_of_program(it, has_all_methods);
-    if (!has_all_methods)
-      load_model(it);
-    is_fixed = !has_all_methods || wick_try(it->ctx, load_model, it) == WICK_OK;
-  }
-}
-
-static void require_same_ports(const comparer *it, const char *kind, wick_nodes all, int method,
-                               wick_port_forms ports) {
-  const char *program = it->contents->file_name;
-  wick_nodes nodes = {0};
-  WICK_EACH(node, all)
-    if ((*node)->attrs.method == method)
-      WICK_PUSH(it->ctx, &nodes, *node);
-  if (nodes.count != ports.count)
-    wick_fail(it->ctx, WICK_BAD_INPUT,
-              "'%s' has %zu %ss, but %s has %zu; give the model that it was compiled from",
-              it->model_path, nodes.count, kind, program, ports.count);
-  for (size_t i = 0; i < nodes.count; i++) {
-    wick_type own = nodes.items[i]->type, other = wick_port_exported_type(&ports.items[i]);
-    if (!wick_type_equal(own, other))
-      wick_fail(it->ctx, WICK_BAD_INPUT,
-                "%s '%s' is %s in '%s', but %s in %s; give the model that it was compiled from",
-                kind, nodes.items[i]->attrs.name, wick_type_text(it->ctx, own), it->model_path,
-                wick_type_text(it->ctx, other), program);
-  }
-}
-
-static void match_methods(comparer *it) {
-  wick_all_contents all = it->methods->contents;
-  const wick_graph *graph = it->model.graph;
-  it->numbers = WICK_NEW(it->ctx, int, all.count);
-  for (size_t i = 0; i < all.count; i++) {
-    it->numbers[i] = -1;
-    WICK_EACH_METHOD(number, graph)
-    if (wick_same(wick_method_within(it->ctx, &it->model, number).name, all.items[i]->method) ||
-        (!number && all.count == 1))
-      it->numbers[i] = number;
-    if (it->numbers[i] < 0)
-      continue;
-    require_same_ports(it, "input", graph->inputs, it->numbers[i], all.items[i]->metadata.inputs);
-    require_same_ports(it, "output", graph->outputs, it->numbers[i],
-                       all.items[i]->metadata.outputs);
-  }
-}
-
-/* ---- Classes ---- */
-
-/* Scores as [outer, classes, inner]. Classes are an image's channels, and else the last axis. */
-typedef struct scores {
-  int64_t outer, classes, inner;
-} scores;
-
-static scores scores_of(const comparer *it, wick_type type) {
-  int rank = type.shape.rank, axis = rank == 4 && !it->model.has_channels_last ? 1 : rank - 1;
-  if (rank == 0 || !wick_dtype_is_float(type.dtype))
-    return (scores){wick_elements(type.shape), 1, 1};
-  return (scores){wick_elements_between(type.shape, 0, axis), type.shape.dims[axis],
-                  wick_elements_between(type.shape, axis + 1, rank)};
-}
-
-/* An integer output is a class already. The first of equal scores wins, as in PyTorch. */
-static int64_t class_at(const comparer *it, const wick_tensor *output, int64_t position) {
-  if (!wick_dtype_is_float(output->type.dtype))
-    return wick_tensor_get_int(output, position);
-  scores s = scores_of(it, output->type);
-  int64_t first = position / s.inner * s.classes * s.inner + position % s.inner, best = 0;
-  for (int64_t c = 1; c < s.classes; c++)
-    if (wick_tensor_get(output, first + c * s.inner) >
-        wick_tensor_get(output, first + best * s.inner))
-      best = c;
-  return best;
-}
-
-static size_t count_decisions(const comparer *it, wick_type type) {
-  scores s = scores_of(it, type);
-  return s.classes > 1 || !wick_dtype_is_float(type.dtype) ? (size_t)(s.outer * s.inner) : 0;
-}
-
-static void read_labels(comparer *it, const char *path, const wick_dataset *data) {
-  wick_context *ctx = it->ctx;
-  wick_type type = it->outputs.count ? it->model.graph->outputs.items[it->outputs.items[0]]->type
-                                     : (wick_type){WICK_F32, WICK_SCALAR_SHAPE};
-  if (count_decisions(it, type) == 0)
-    wick_fail(ctx, WICK_BAD_INPUT,
-              "the first output is %s, which has no classes to choose from; leave out --labels",
-              wick_type_text(ctx, type));
-  size_t wanted = it->result.samples * count_decisions(it, type);
-  it->labels = wick_read_labels(ctx, path, data, wanted);
-  size_t count = (size_t)wick_elements(it->labels.type.shape);
-  if (count != wanted)
-    wick_fail(ctx, WICK_BAD_INPUT,
-              "'%s' holds %zu labels, but the data calls for %zu; give one class number for each "
-              "sample",
-              path, count, wanted);
-  double classes = wick_dtype_is_float(type.dtype) ? (double)scores_of(it, type).classes : INFINITY;
-  for (size_t i = 0; i < count; i++) {
-    double label = wick_tensor_get(&it->labels, (int64_t)i);
-    if (!(label >= 0 && label < classes && label == floor(label)))
-      wick_fail(ctx, WICK_BAD_INPUT,
-                "label %zu of '%s' is %g, which is not one of the output's classes; number them "
-                "from 0",
-                i, path, label);
-  }
-}
-
-static void compare_output(comparer *it, size_t index, const wick_tensor *expected,
-                           const wick_tensor *actual) {
-  wick_comparison *r = &it->result;
-  wick_output_tally *output = &r->outputs.items[index];
-  wick_judge_sample(output->judge, expected, actual);
-  for (size_t i = 0, count = count_decisions(it, expected->type); i < count; i++) {
-    int64_t theirs = class_at(it, expected, (int64_t)i), ours = class_at(it, actual, (int64_t)i);
-    output->decisions++;
-    output->agreed += theirs == ours;
-    if (index == 0 && it->labels.data) {
-      int64_t label = wick_tensor_get_int(&it->labels, (int64_t)r->labelled++);
-      r->float_correct += theirs == label;
-      r->program_correct += ours == label;
-    }
-  }
-}
-
 /* ---- Layers ---- */
 
 /* Compiles as far as a quantized graph. NULL if the recipe is another model's. */
-static wick_layer_meter *follow_recipe(comparer *it, wick_recipe *recipe, wick_pool *pool) {
+static wick_layer_meter *follow_recipe(wick_comparer *it, wick_recipe *recipe, wick_pool *pool) {
   recipe->options.spec.target = it->contents->metadata.spec.target;
   recipe->options.cpu = it->contents->metadata.cpu;
   const wick_settings *settings = wick_parse_settings(it->ctx, &recipe->options);
@@ -245,7 +40,7 @@ static wick_layer_meter *follow_recipe(comparer *it, wick_recipe *recipe, wick_p
   return wick_layer_meter_new(it->ctx, &tester, fit, fit->graph);
 }
 
-static void rebuild_layers(comparer *it, wick_pool *pool) {
+static void rebuild_layers(wick_comparer *it, wick_pool *pool) {
   const wick_pte_metadata *metadata = &it->contents->metadata;
   it->result.no_layers =
       it->contents->is_wicks ? "the program is not quantized" : "another compiler made the program";
@@ -276,7 +71,7 @@ typedef struct call {
   const wick_tensor *own; /* the same for just its method */
 } call;
 
-static call read_call(wick_context *ctx, const comparer *it, size_t index) {
+static call read_call(wick_context *ctx, const wick_comparer *it, size_t index) {
   wick_sample sample = wick_read_call(ctx, &it->script, index);
   wick_sized_call sized =
       wick_pick_size(ctx, it->methods, it->script.calls.items[index].callee, sample.tensors, false);
@@ -306,7 +101,7 @@ static call read_call(wick_context *ctx, const comparer *it, size_t index) {
 }
 
 /* A sample of each size, since the data decides which are called. */
-static wick_samples survey_calls(comparer *it, const wick_port_form **ports) {
+static wick_samples survey_calls(wick_comparer *it, const wick_port_form **ports) {
   const wick_graph *model = it->model.graph;
   size_t all = it->result.samples, picked = 0;
   size_t count = wick_affordable_samples(model, all, WICK_WORK_PER_PASS(WICK_EFFORT_NORMAL));
@@ -333,7 +128,7 @@ static wick_samples survey_calls(comparer *it, const wick_port_form **ports) {
 }
 
 /* Some of the samples show which parts each output has. */
-static void start_judging(comparer *it, wick_pool *pool) {
+static void start_judging(wick_comparer *it, wick_pool *pool) {
   const wick_graph *model = it->model.graph;
   const wick_port_form **ports = WICK_NEW(it->ctx, const wick_port_form *, model->outputs.count);
   wick_test_set set = wick_make_test_set(it->ctx, model, model, pool, survey_calls(it, ports));
@@ -363,7 +158,7 @@ static wick_tensor without_padding(wick_context *ctx, const call *c, size_t port
                              output.type.shape);
 }
 
-static void compare_call(wick_context *ctx, comparer *it, const call *c,
+static void compare_call(wick_context *ctx, wick_comparer *it, const call *c,
                          wick_evaluator *evaluator) {
   const wick_pte_metadata *metadata = &c->contents->metadata;
   if (c->sample.starts_sequence)
@@ -379,12 +174,13 @@ static void compare_call(wick_context *ctx, comparer *it, const call *c,
     wick_tensor theirs = without_padding(ctx, c, port, expected[output]);
     wick_tensor ours = without_padding(
         ctx, c, port, wick_port_to_exported(ctx, &metadata->outputs.items[port], actual[port]));
-    compare_output(it, i, &theirs, &ours);
+    wick_judge_sample(it->result.outputs.items[i].judge, &theirs, &ours);
+    wick_tally_classes(it, i, &theirs, &ours);
     port++;
   }
 }
 
-static void run_samples(comparer *it) {
+static void run_samples(wick_comparer *it) {
   wick_evaluator *evaluator = wick_evaluator_new(it->ctx, it->model.graph);
   size_t methods = it->methods->contents.count;
   wick_clipping **clipping = WICK_NEW(it->ctx, wick_clipping *, methods);
@@ -413,7 +209,7 @@ static void run_samples(comparer *it) {
       wick_warn_of_clipping(clipping[i]);
 }
 
-static const wick_layer_error *find_first_drift(const comparer *it) {
+static const wick_layer_error *find_first_drift(const wick_comparer *it) {
   const wick_graph *graph = it->rebuilt->graph;
   const wick_layer_error **measured = WICK_NEW(it->ctx, const wick_layer_error *, graph->id_limit);
   WICK_EACH(layer, it->result.by_layer.layers)
@@ -440,7 +236,7 @@ static const wick_layer_error *find_first_drift(const comparer *it) {
 
 wick_comparison wick_compare_files(wick_context *ctx, const char *model_path,
                                    const char *program_path, const wick_compare_options *options) {
-  comparer it = {ctx, model_path, .result = {options}};
+  wick_comparer it = {ctx, model_path, .result = {options}};
   if (wick_file_kind_of(ctx, program_path) != WICK_FILE_TFLITE)
     wick_require_file(ctx, program_path, WICK_FILE_PTE);
   it.contents = wick_read_contents(ctx, wick_format(ctx, "'%s'", program_path),
@@ -448,9 +244,7 @@ wick_comparison wick_compare_files(wick_context *ctx, const char *model_path,
   wick_pool *pool = wick_pool_create(ctx, options->threads);
   it.methods = wick_open_methods(ctx, it.contents, &(wick_engine_options){.pool = pool});
   wick_method_engine(it.methods, wick_find_method(it.methods, it.contents->method));
-  it.files = name_files(&it, options);
-  load_model_for_program(&it);
-  match_methods(&it);
+  wick_match_model(&it);
 
   wick_strings data = wick_strings_after(ctx, options->input, options->more_inputs);
   it.script = wick_open_program_script(ctx, it.methods->contents, data, options->method,
@@ -460,7 +254,7 @@ wick_comparison wick_compare_files(wick_context *ctx, const char *model_path,
   if (options->labels && (data.count > 1 || it.contents->metadata.size_of))
     wick_fail(ctx, WICK_BAD_OPTION, "--labels goes with one --input, for a method of one size");
   if (options->labels)
-    read_labels(&it, options->labels, it.script.datasets.items[0]);
+    wick_load_labels(&it, options->labels, it.script.datasets.items[0]);
   rebuild_layers(&it, pool);
   run_samples(&it);
   read_figures(ctx, &it.result);

@@ -71,11 +71,6 @@ static const char *operator_of(wick_context *ctx, const wick_layer_error *layer)
   return dot ? wick_substring(ctx, dot + 1, strcspn(dot + 1, ".")) : layer->node->op->name;
 }
 
-static const char *source_of(wick_context *ctx, const wick_layer_error *layer) {
-  const wick_origin *origin = layer->origin;
-  return origin && origin->file ? wick_format(ctx, "%s:%d", origin->file, origin->line) : NULL;
-}
-
 static const char *type_of(const wick_layer_error *layer) {
   const wick_node *node = layer->node;
   bool is_float = node->quant.scale == 0 || (wick_computes(node) && !wick_is_delegated(node));
@@ -97,7 +92,7 @@ static void print_layers(wick_text *text, const wick_comparison *c) {
   wick_print(text, "\n  %-*s  %-12s %4s %9s %9s %8s  %s\n", width, "layer", "operator", "type",
              "SQNR", "channel", "clipped", "source");
   for (const wick_layer_error *layer = layers + first; layer < layers + first + shown; layer++) {
-    const char *source = source_of(ctx, layer);
+    const char *source = wick_origin_line(ctx, layer->origin);
     wick_print(text, "%c %-*s  %-12.12s %4s %9s %9s %7.2f%%%s%s\n", layer == drift ? '>' : ' ',
                width, name_of(layer), operator_of(ctx, layer), type_of(layer),
                wick_sqnr_text(ctx, layer->sqnr), wick_sqnr_text(ctx, layer->channel_sqnr),
@@ -141,7 +136,7 @@ static void describe_layer(wick_context *ctx, json_t *entry, const wick_layer_er
   wick_json_set(ctx, entry, "name", wick_json_string(ctx, name_of(layer)));
   wick_json_set(ctx, entry, "module", wick_json_string(ctx, origin ? origin->module : NULL));
   wick_json_set(ctx, entry, "op", wick_json_string(ctx, operator_of(ctx, layer)));
-  wick_json_set(ctx, entry, "source", wick_json_string(ctx, source_of(ctx, layer)));
+  wick_json_set(ctx, entry, "source", wick_json_string(ctx, wick_origin_line(ctx, layer->origin)));
   wick_json_set(ctx, entry, "dtype", wick_json_string(ctx, type_of(layer)));
   wick_json_set(ctx, entry, "sqnr", decibels(layer->sqnr));
   wick_json_set(ctx, entry, "channel_sqnr", decibels(layer->channel_sqnr));

@@ -1,15 +1,8 @@
 /* A profile as a table, and as JSON. docs/reference/files.md lists the fields. */
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "tools/profile/profile.h"
-
-const char *wick_grouped(wick_context *ctx, int64_t number) {
-  return number < 1000
-             ? wick_format(ctx, "%" PRId64, number)
-             : wick_format(ctx, "%s,%03d", wick_grouped(ctx, number / 1000), (int)(number % 1000));
-}
 
 static int64_t total_cycles(const wick_profile_result *p) {
   return p->npu_cycles + p->cpu_cycles;

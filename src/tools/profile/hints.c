@@ -1,5 +1,6 @@
 /* Each hint names a part of the time that a small change would remove or shrink. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "tools/profile/profile.h"
@@ -57,10 +58,16 @@ static hint transposes(wick_context *ctx, const wick_profile_result *p) {
   bool has_worked = false;
   WICK_EACH(step, p->steps)
     WICK_EACH(layer, step->layers) {
-      bool transposes = wick_same(wick_layer_kind(ctx, layer->op), "transpose");
-      has_worked |= layer->macs > 0;
-      trailing = layer->macs ? 0 : trailing;
-      *(has_worked ? &trailing : &h.cycles) += transposes ? layer->cycles : 0;
+      if (layer->macs) {
+        has_worked = true;
+        trailing = 0;
+      }
+      if (!wick_same(wick_layer_kind(ctx, layer->op), "transpose"))
+        continue;
+      if (has_worked)
+        trailing += layer->cycles;
+      else
+        h.cycles += layer->cycles;
     }
   h.cycles += trailing;
   return h;
@@ -106,8 +113,10 @@ static hint slow_weights(wick_context *ctx, const wick_profile_result *p) {
 }
 
 static int by_cycles(const void *a, const void *b) {
-  int64_t first = ((const hint *)a)->cycles, second = ((const hint *)b)->cycles;
-  return (first < second) - (first > second);
+  const hint *first = a, *second = b;
+  if (first->cycles != second->cycles)
+    return first->cycles < second->cycles ? 1 : -1;
+  return first->cycles ? strcmp(first->what, second->what) : 0;
 }
 
 wick_hints wick_find_hints(wick_context *ctx, const wick_profile_result *profile) {

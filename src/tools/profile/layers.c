@@ -63,7 +63,8 @@ wick_profiled_layers wick_group_layers(wick_context *ctx, const wick_npu_timing 
   return layers;
 }
 
-bool wick_is_transposition(const wick_npu_operation *op) {
+/* Whether it only moves single elements about, as a U55 or U65 does to transpose. */
+static bool is_transposition(const wick_npu_operation *op) {
   return wick_npu_kind_of(op) == WICK_NPU_POOL && !wick_npu_mixes_channels(op) &&
          wick_npu_is_pointwise(op) && op->shape.depth == 1 &&
          (op->ifm.row != op->ofm.row || op->ifm.pixel != op->ofm.pixel);
@@ -98,8 +99,7 @@ const char *wick_layer_kind(wick_context *ctx, const wick_npu_operation *op) {
   const wick_kernel_window *w = &op->window;
   bool is_pool = wick_npu_kind_of(op) == WICK_NPU_POOL && !wick_npu_mixes_channels(op) &&
                  op->function != WICK_NPU_NULL_POOL;
-  if (wick_is_transposition(op) ||
-      (is_pool && wick_npu_is_pointwise(op) && wick_npu_is_rearranged(op)))
+  if (is_transposition(op) || (is_pool && wick_npu_is_pointwise(op) && wick_npu_is_rearranged(op)))
     return "transpose";
   if (is_pool && wick_npu_is_pointwise(op))
     return op->activation.table_kind ? "table" : "copy or rescale";

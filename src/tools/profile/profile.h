@@ -57,8 +57,6 @@ wick_profile_result wick_profile_program(wick_context *ctx, const char *file_nam
 wick_profiled_layers wick_group_layers(wick_context *ctx, const wick_npu_timing *timing);
 /* "depthwise 3x3, stride 2" */
 const char *wick_layer_kind(wick_context *ctx, const wick_npu_operation *op);
-/* Whether it only moves single elements about, as a U55 or U65 does to transpose. */
-bool wick_is_transposition(const wick_npu_operation *op);
 
 /* Gives the steps what wick_rt_run_timed() printed into a log. */
 void wick_read_measurements(wick_context *ctx, const char *path, wick_profile_result *profile);
@@ -73,10 +71,7 @@ const char *wick_profile_json(wick_context *ctx, const wick_profile_result *prof
 
 /* "968,000 cycles, 1.936 ms at 500 MHz: NPU 424,000 + CPU 544,000" */
 const char *wick_total_time_text(wick_context *ctx, const wick_profile_result *profile);
-/* Adds `cycles`, `milliseconds`, `cpu.cycles`, `npu.beats` and `hints` to an object that has `npu`.
- */
+/* Adds `cycles`, `milliseconds`, `cpu.cycles`, `npu.beats` and `hints`. `npu` must be there. */
 void wick_describe_totals(wick_context *ctx, json_t *root, const wick_profile_result *profile);
-/* "1,234,567" */
-const char *wick_grouped(wick_context *ctx, int64_t number);
 
 #endif

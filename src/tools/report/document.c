@@ -27,8 +27,7 @@ void wick_describe_origin(wick_context *ctx, json_t *object, const char *op,
                           const wick_origin *origin) {
   set_text(ctx, object, "op", op);
   set_text(ctx, object, "module", origin ? origin->module : NULL);
-  set_text(ctx, object, "source",
-           origin && origin->file ? wick_format(ctx, "%s:%d", origin->file, origin->line) : NULL);
+  set_text(ctx, object, "source", wick_origin_line(ctx, origin));
 }
 
 /* What Wick adds around the model's operators goes by its own name. */
