@@ -118,18 +118,28 @@ def test_page_shows_the_report(tmp_path):
     assert light.pop("background") != dark.pop("background")
     assert light == dark
 
-    dearest_first = sorted(report["layers"], key=lambda layer: -layer["cycles"])
+    slowest_first = sorted(report["layers"], key=lambda layer: -layer["cycles"])
     assert {"conv2d", "max_pool2d", "linear"} <= set(light["operators"])
-    assert light["cycles"] == [f"{layer['cycles']:,}" for layer in dearest_first]
-    assert light["bounds"] == [layer["bound"] for layer in dearest_first]
+    assert light["cycles"] == [f"{layer['cycles']:,}" for layer in slowest_first]
+    assert light["bounds"] == [layer["bound"] for layer in slowest_first]
     steps = sorted((step["cycles"] for step in report["cpu"]["steps"]), reverse=True)
     assert len(steps) == 3 and light["steps"] == [f"{cycles:,}" for cycles in steps]
-    assert light["chosen"] == [dearest_first[0]["module"]]
+    assert light["chosen"] == [slowest_first[0]["module"]]
     assert {"features", "classifier"} <= set(light["modules"])
     assert "budget 64 KiB" in light["levels"]
     worst = sorted(layer["sqnr"] for layer in report["accuracy"]["layers"])[:5]
     shown = [float(text.removesuffix(" dB")) for text in light["errors"]]
     assert worst and shown == pytest.approx(worst, abs=0.051)
+
+
+def test_page_names_a_processor_and_every_kind_of_fallback(tmp_path):
+    _, page, _ = compile_reports(DIGITS / "model.pt2", tmp_path, "--target=cortex-m4", *CALIBRATED)
+    script = 'return [texts("#figures, footer, #cycles-title").join(), Object.keys(fallbackKinds)]'
+    shown, known = ask(page, script)
+    assert "cycles of a Cortex-M4" in shown and "Cycles are estimates" in shown
+    assert "TOSA" not in shown and "NPU" not in shown
+    source = (ROOT / "src/compiler/ir/placement.c").read_text()
+    assert set(re.findall(r'\] = "(\w+)"', source)) - set(known) == {"conversion"}  # not listed
 
 
 def test_sqnr_is_what_the_programs_give(tmp_path):

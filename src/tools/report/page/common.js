@@ -4,7 +4,12 @@
 const { model, report, nodes } = JSON.parse(document.getElementById("data").textContent);
 const fallbacks = [...report.cpu_ops, ...report.output_joins];
 const isEthosU = report.target.startsWith("ethos-u");
-const placeNames = { npu: isEthosU ? "NPU" : "TOSA", cpu: "CPU", port: "Input, output or state" };
+const isCortexM = report.target.startsWith("cortex-m");
+const placeNames = {
+  npu: isEthosU ? "NPU" : isCortexM ? "integer" : "TOSA",
+  cpu: isCortexM ? "other" : "CPU",
+  port: "Input, output or state",
+};
 const POOR_SQNR = 15;
 const NO_ERROR = 200;
 const ROWS_AT_ONCE = 100;

@@ -9,6 +9,8 @@ const fallbackKinds = {
   state_write: "by design, to write into state",
   int64_cast: "by design, to convert int64",
   override: "on request",
+  dynamic_range: "by design, as its values span too many decades",
+  fft: "by design, as an FFT",
   output_join: "is part of making an output float",
   follows: "follows its neighbours",
 };
@@ -18,8 +20,9 @@ function showHeader() {
   show("model", model);
   const settings = [report.target, report.system_config, report.memory_mode];
   show("target", settings.filter(Boolean).join(" · "));
-  const vela = ` and Vela ${report.vela_version}. Cycles are estimates, not measurements`;
-  show("versions", `Compiled by Wick ${report.wick_version}${report.vela_version ? vela : ""}.`);
+  const vela = report.vela_version ? ` and Vela ${report.vela_version}` : "";
+  const caveat = report.cycles ? " Cycles are estimates, not measurements." : "";
+  show("versions", `Compiled by Wick ${report.wick_version}${vela}.${caveat}`);
 }
 
 function showFigures() {
@@ -44,7 +47,8 @@ function showFigures() {
       `${Number(report.milliseconds.toPrecision(3))} ms`,
       `NPU ${grouped(npu.cycles)} + CPU ${grouped(report.cpu.cycles)} cycles`),
     !npu.cycles && report.cycles &&
-      figure("Time, estimated", grouped(report.cycles), "cycles of a Cortex-M55"),
+      figure("Time, estimated", grouped(report.cycles),
+        `cycles of a Cortex-M${isCortexM ? report.target.slice("cortex-m".length) : 55}`),
     figure((isEthosU ? "SRAM" : "RAM") + budget, bytes(memory.sram_bytes),
       parts.join(" + ") + (memory.overlap_bytes ? ` - overlap ${bytes(memory.overlap_bytes)}` : "")),
     memory.scratch_bytes && !memory.scratch_in_sram &&
@@ -96,6 +100,7 @@ function showSteps() {
 }
 
 function showCycles() {
+  show("cycles-title", isCortexM ? "Cycles by layer" : "NPU cycles by layer");
   if (!report.layers.length) {
     byId("depth").hidden = byId("order").hidden = true;
     show("cycles", empty("Nothing runs on an Ethos-U."));
