@@ -9,6 +9,7 @@ import weakref
 from typing import Any
 
 from . import _abi, _errors
+from ._progress import Progress
 
 EXCEPTIONS: dict[int, type[Exception]] = {
     _abi.Status.BAD_OPTION: _errors.OptionError,
@@ -48,7 +49,7 @@ class Session:
         messages: queue.SimpleQueue[tuple[int, bytes] | None] = queue.SimpleQueue()
         self._messages = messages
         self._listener = _abi.Listener(lambda _, severity, text: messages.put((severity, text)))
-        self._verbose = verbose
+        self._verbose, self._progress = verbose, Progress()
         self.process = os.getpid()
         self.handle = _abi.function("wick_open")(self._listener, None)
         if not self.handle:
@@ -83,6 +84,8 @@ class Session:
             _abi.function("wick_cancel")(self.handle)
             with running:  # until Vela has ended; a second Ctrl-C leaves the thread to finish alone
                 raise
+        finally:
+            self._progress.clear()
         if isinstance(outcome[0], Exception):
             raise outcome[0]
         self.check(outcome[0])
@@ -106,6 +109,10 @@ class Session:
                 pass
 
     def _show(self, severity: int, text: bytes) -> None:
+        if severity == _abi.Severity.PROGRESS:
+            self._progress.show(self.text(text))
+            return
+        self._progress.clear()
         if severity == _abi.Severity.WARNING:
             _errors.warn(self.text(text))
         elif severity == _abi.Severity.DETAIL and self._verbose:

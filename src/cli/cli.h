@@ -46,6 +46,7 @@ typedef struct cli_state {
   wick_session *session;
   bool verbose;
   bool on_terminal, progress_shown; /* of standard error */
+  double silent_since;
 } cli_state;
 
 typedef struct cli_command {

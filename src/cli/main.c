@@ -9,7 +9,8 @@
 #include "cli/cli.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
-enum { PROGRESS_WIDTH = 78 }; /* a line that wraps cannot be replaced */
+enum { PROGRESS_WIDTH = 78 };     /* a line that wraps cannot be replaced */
+enum { SECONDS_OF_SILENCE = 30 }; /* between lines of progress in a log or an IDE's console */
 
 static const cli_command *const commands[] = {
 #define CLI_COMMAND(name) &cli_##name##_command,
@@ -44,17 +45,25 @@ static void show_lines(const char *prefix, const char *text) {
   fputc('\n', stderr);
 }
 
+static void show_progress(cli_state *cli, const char *text) {
+  if (cli->on_terminal) {
+    fprintf(stderr, "%.*s", (int)WICK_MIN(wick_printable_length(text), PROGRESS_WIDTH), text);
+    cli->progress_shown = true;
+  } else if (wick_seconds() - cli->silent_since >= SECONDS_OF_SILENCE) {
+    show_lines("wick: ", text);
+    cli->silent_since = wick_seconds();
+  }
+}
+
 static void show_message(void *user, wick_severity severity, const char *text) {
   cli_state *cli = user;
   if (severity == WICK_DETAIL && !cli->verbose)
     return;
   clear_progress(cli);
-  if (severity != WICK_PROGRESS) {
+  if (severity != WICK_PROGRESS)
     show_lines(severity == WICK_WARNING ? "wick: warning: " : "", text);
-  } else if (cli->on_terminal && text[0]) {
-    fprintf(stderr, "%.*s", PROGRESS_WIDTH, text);
-    cli->progress_shown = true;
-  }
+  else if (text[0])
+    show_progress(cli, text);
 }
 
 void cli_check(cli_state *cli, wick_status status) {
@@ -104,6 +113,7 @@ static void run(void *argument) {
   invocation *call = argument;
   char **argv = wick_start_program(call->cli.ctx, &call->argc, call->argv);
   call->cli.on_terminal = wick_is_terminal(stderr);
+  call->cli.silent_since = wick_seconds();
   dispatch(&call->cli, WICK_MAX(call->argc - 1, 0), argv + 1);
   if (fflush(stdout) != 0 || ferror(stdout))
     wick_fail(call->cli.ctx, WICK_IO_ERROR, "cannot write to standard output: %s", strerror(errno));
