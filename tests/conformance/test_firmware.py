@@ -174,31 +174,6 @@ def test_methods_share_state(tmp_path):
     assert run(*QEMU, firmware) == "107\n"
 
 
-def test_the_keyword_spotter_hears_its_keywords(tmp_path):
-    example, program = ROOT / "examples/keywords", tmp_path / "spotter.pte"
-    readme = (example / "README.md").read_text().replace("\\\n", "")
-    options = re.search(r"wick compile \S+ (.*) --calibration", readme)[1].split()
-    data = "--calibration", example / "calibration.wav"
-    wick("compile", example / "model.pt2", *options, *data, "-o", program)
-    assert "wick::stft" in wick("profile", program).stdout
-    folder = bundle(program, tmp_path / "spotter", "--qemu")
-    heard = run(*QEMU, build(example, tmp_path / "build", BUNDLE=folder), folder=example)
-    assert heard.split()[2::3] == ["yes", "stop", "no", "go"]
-
-
-def test_the_language_model_counts_on_the_emulator_and_in_firmware(tmp_path):
-    example, program = ROOT / "examples/text", tmp_path / "counter.pte"
-    readme = (example / "README.md").read_text().replace("\\\n", "")
-    run(WICK, *re.search(r"wick (compile .*) -o", readme)[1].split(), "-o", program, folder=ROOT)
-    train = import_file(example / "train.py")
-    expected = "".join(train.ALPHABET[token] for token in train.counting(47, train.CONTEXT))
-    assert expected in readme
-    generate = import_file(example / "generate.py")
-    assert generate.generate(generate.wick.load(program), expected[:26]) == expected
-    folder = bundle(program, tmp_path / "counter", "--qemu")
-    assert run(*QEMU, build(example, tmp_path / "build", BUNDLE=folder)) == f"{expected}\n"
-
-
 class Tally(torch.nn.Module):
     def __init__(self):
         super().__init__()

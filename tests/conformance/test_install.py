@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from harness.cli import U55, wick
 from harness.paths import ROOT, TOOLS, VELA, WICK
+from harness.tutorials import TUTORIALS, follow
 
 DIGITS = ROOT / "examples/digits"
 HEADERS = sorted((ROOT / "include/wick").glob("*.h"))
@@ -107,6 +108,9 @@ def test_wheel(tmp_path):
         from_system = {name for name, path in needed if not path.startswith(str(environment))}
         assert from_system <= {"libc", "libm", "libz"} and len(needed) > len(from_system)
     check_as_a_user(environment, tmp_path)
+    for name in TUTORIALS:
+        variables = {"HOME": tmp_path, "PATH": f"{environment}/bin:/usr/bin:/bin"}
+        follow(name, tmp_path / name, variables)
 
 
 def test_git_url(tmp_path):

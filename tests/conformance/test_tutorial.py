@@ -1,42 +1,33 @@
-"""The commands of the tutorials work, and print the lines that they show."""
+"""The tutorials, from a checkout. test_install.py follows them from the wheel."""
 
 import os
-import re
 import subprocess
-import sys
-from pathlib import Path
 
-from harness.paths import ROOT, WICK, shared
-
-
-def follow(page, count, folder, **variables):
-    text = (ROOT / page).read_text().replace("\\\n", "")
-    steps = "".join(re.findall(r"```console\n(.*?)```", text, re.DOTALL)).split("$ ")[1:]
-    assert len(steps) == count
-    variables["PATH"] = f"{WICK.parent}:{Path(sys.executable).parent}:{os.environ['PATH']}"
-    for command, *shown in map(str.splitlines, steps):
-        process = subprocess.run(
-            command,
-            shell=True,
-            cwd=folder,
-            env=os.environ | variables,
-            input="",
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-        printed = process.stdout + process.stderr
-        assert process.returncode == 0, printed
-        assert set(shown) - {"..."} <= set(printed.splitlines()), printed
+import pytest
+from harness.cli import wick
+from harness.model import import_file
+from harness.paths import ROOT
+from harness.tutorials import TUTORIALS, follow, steps_of
 
 
-def test_a_first_model(tmp_path):
-    follow("docs/guide/start.md", 7, tmp_path, digits=ROOT / "examples/digits")
+def activated():
+    listing = subprocess.check_output(["sh", "-c", ". scripts/activate && env -0"], cwd=ROOT)
+    return dict(os.fsdecode(item).split("=", 1) for item in listing.split(b"\0") if item)
 
 
-def test_a_detector_for_a_board(tmp_path):
-    follow("examples/detector/README.md", 4, tmp_path, detector=ROOT / "examples/detector")
+@pytest.mark.parametrize("name", TUTORIALS)
+def test_tutorial(name, tmp_path):
+    follow(name, tmp_path, activated())
+    if name == "keywords":
+        assert "wick::stft" in wick("profile", tmp_path / "spotter.pte").stdout
 
 
-def test_a_public_wake_word(tmp_path):
-    follow("examples/wake-word/README.md", 6, tmp_path, model=shared("public/okay_nabu.tflite"))
+def test_the_keywords_shown_are_those_in_the_recording():
+    _, heard = steps_of("keywords")[-1]
+    assert [line.split()[-1] for line in heard] == ["yes", "stop", "no", "go"]
+
+
+def test_the_text_shown_is_what_the_model_was_trained_on():
+    train = import_file(ROOT / "examples/text/train.py")
+    expected = "".join(train.ALPHABET[token] for token in train.counting(47, train.CONTEXT))
+    assert [shown for _, shown in steps_of("text")].count([expected]) == 2
