@@ -55,7 +55,7 @@ libdir=${pcfiledir}/..
 includedir=${libdir}/@headers_from_libraries@
 
 Name: wick
-Description: Compiles PyTorch models for Arm Ethos-U NPUs, and runs them on a PC
+Description: Compiles trained models for Arm Ethos-U NPUs and Cortex-M processors, and runs them on a PC
 Version: @PROJECT_VERSION@
 Cflags: -I${includedir}
 Libs: -L${libdir} -lwick

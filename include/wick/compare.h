@@ -1,4 +1,4 @@
-/* Measuring a compiled program (.pte) against the float model that it came from. */
+/* Measuring a compiled program against the float model that it came from. */
 #ifndef WICK_COMPARE_H
 #define WICK_COMPARE_H
 
@@ -10,8 +10,8 @@ extern "C" {
 
 /* A zeroed field asks for the default. */
 typedef struct wick_compare_options {
-  const char *input;  /* an .npz, an .npy, an image, or a folder of them */
-  const char *labels; /* an .npy with the class of each sample, for the first output */
+  const char *input;  /* as in wick_run_options */
+  const char *labels; /* an .npy or .csv with the class of each sample, for the first output */
   wick_image_options images;
   double min_sqnr; /* in dB, for every output */
   bool all_layers; /* in the summary; the report always has them all */

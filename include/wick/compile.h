@@ -1,4 +1,4 @@
-/* Compiling a model (.pt2, .tflite or .onnx) to an ExecuTorch program (.pte). */
+/* Compiling a model (.pt2, .tflite or .onnx) to a program (.pte or .tflite). */
 #ifndef WICK_COMPILE_H
 #define WICK_COMPILE_H
 
@@ -13,7 +13,7 @@ extern "C" {
 
 /* What to compile for. All but `keep_folder` is stored in the program. */
 typedef struct wick_compile_spec {
-  const char *target;        /* "ethos-u55-128", "tosa-int", "tosa-fp", "cpu" */
+  const char *target;        /* "ethos-u55-128", "cortex-m55", "tosa-int", "tosa-fp", "cpu" */
   const char *vela_config;   /* a board's .ini; NULL for Arm's example systems */
   const char *system_config; /* NULL for the target's default */
   const char *memory_mode;   /* NULL for the target's default */
@@ -31,11 +31,11 @@ typedef struct wick_image_options {
  * inputs and outputs is "VALUE" for all of them or "NAME=VALUE" for one. */
 typedef struct wick_compile_options {
   wick_compile_spec spec;
-  const char *calibration; /* an .npz, an .npy, or a folder of those or of images */
+  const char *calibration; /* an .npz, an .npy, an image, a .wav, a .csv, or a folder of them */
   wick_image_options images;
 
   wick_strings input_shapes; /* "x=1x3x96x96", for a model exported with dynamic shapes */
-  wick_strings io;           /* "float", "int8", "uint8" */
+  wick_strings io;           /* "float", "int8", "uint8", "int16" */
   wick_strings layout;       /* "nchw", "nhwc" */
   wick_strings input_mean, input_std;
 

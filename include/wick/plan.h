@@ -1,5 +1,5 @@
-/* A program's steps as C data, for `wick bundle --prechecked`. Private. Offsets are in the arena.
- */
+/* Private: a program's steps as C data, for `wick bundle --prechecked`. Offsets are in the
+ * arena. */
 #ifndef WICK_PLAN_H
 #define WICK_PLAN_H
 

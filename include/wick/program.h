@@ -1,5 +1,5 @@
-/* Running and inspecting a compiled program on a PC: a .pte, or a .tflite that Vela has put all on
- * the NPU. On a board, use wick/runtime.h. */
+/* Running and inspecting a compiled program on a PC: a .pte, or a .tflite that Wick wrote or that
+ * Vela put all on the NPU. On a board, use wick/runtime.h. */
 #ifndef WICK_PROGRAM_H
 #define WICK_PROGRAM_H
 
@@ -88,8 +88,8 @@ typedef struct wick_run_result {
   size_t output_count;
 } wick_run_result;
 
-/* What `wick run` does. State is reset before each file. The result
- * lasts until the next call on this program. */
+/* What `wick run` does. State is reset before each file. The result lasts until the next call on
+ * this program. */
 static inline wick_status wick_run(wick_program *program, const wick_run_options *options,
                                    wick_run_result *result);
 
@@ -118,7 +118,7 @@ typedef struct wick_profile_options {
   const char *vela_config, *system_config, *memory_mode;
 } wick_profile_options;
 
-/* Estimates the time of a .pte, or of a .tflite that Vela wrote. `options` may be NULL. */
+/* Estimates the time of a .pte, or of a compiled .tflite. `options` may be NULL. */
 static inline wick_status wick_profile(wick_session *session, const char *path,
                                        const wick_profile_options *options,
                                        const char **description);

@@ -21,7 +21,7 @@ typedef enum wick_severity {
   WICK_WARNING
 } wick_severity;
 
-/* Receives messages as they arise. `text` lasts only for the call. */
+/* Receives messages as they arise, and warnings as a call ends. `text` lasts only for the call. */
 typedef void wick_listener(void *user, wick_severity severity, const char *text);
 
 #endif

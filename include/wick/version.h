@@ -3,7 +3,7 @@
 #define WICK_VERSION_H
 
 #define WICK_VERSION_MAJOR 0
-#define WICK_VERSION_MINOR 1
+#define WICK_VERSION_MINOR 2
 #define WICK_VERSION_PATCH 0
 
 #define WICK_VERSION_AT_LEAST(major, minor)                                                        \

@@ -1,4 +1,4 @@
-"""Compiles PyTorch models for Arm Ethos-U NPUs, and runs the result on a PC.
+"""Compiles trained models for Arm Ethos-U NPUs and Cortex-M processors, and runs them on a PC.
 
     exported = torch.export.export(model.eval(), (example,))
     compiled = wick.compile(exported, target="ethos-u55-128", calibration=loader)

@@ -111,12 +111,12 @@ def compile(
     threads: int | None = None,
     verbose: bool = False,
 ) -> Compiled:
-    """Compiles a PyTorch, TFLite or ONNX model to an ExecuTorch program.
+    """Compiles a PyTorch, TFLite or ONNX model to an ExecuTorch program, or for TFLite Micro.
 
     Args:
         model: The result of `torch.export.export()` or `onnx.load()`, or the path or bytes of a
             model file. For several methods, a dict of those by name, or a list of paths.
-        target: An NPU such as "ethos-u55-128", or "tosa-int", "tosa-fp" or "cpu".
+        target: An NPU such as "ethos-u55-128", or "cortex-m4", "tosa-int", "tosa-fp" or "cpu".
         calibration: Typical inputs: a path, an array or tensor with the samples on its first axis,
             a dict or tuple with one of those for each input, a list of samples, or a DataLoader.
             For several methods, a dict of those by method, in the order of their calls.

@@ -27,7 +27,8 @@ static const cli_option options[] = {
      "their files or as in METHOD=MODEL.",
      .required = true},
     {"--target", "TARGET", CLI_TEXT, SETS(spec.target),
-     "An NPU such as ethos-u55-128, or tosa-int, tosa-fp or cpu. 'wick targets' lists them."},
+     "An NPU such as ethos-u55-128, a processor such as cortex-m4, or tosa-int, tosa-fp or cpu. "
+     "'wick targets' lists them."},
     {"--board", "BOARD", CLI_TEXT, SETS(board),
      "In place of --target: a board such as alif-e7-hp, for its NPU, memories and SRAM budget."},
     {"--cpu", "CPU", CLI_TEXT, SETS(cpu),
@@ -44,7 +45,7 @@ static const cli_option options[] = {
      "Typical inputs: an .npz keyed by input name, an .npy, WAV or CSV, or a folder of those or of "
      "images. For several methods, repeat it as METHOD=DATA, in the order of their calls."},
     {"--quant", "a8w8|a16w8|a8w4|a16w4", CLI_TEXT, SETS(quant),
-     "Bits for activations and weights. Default: a8w8."},
+     "Bits for activations and weights. Default: a8w8, with 16 bits where a model needs them."},
     {"--quant-override", "MODULE=SETTING", CLI_LIST, SETS(quant_overrides),
      "Another precision for one module, by path or type. May be repeated."},
     {"--min-sqnr", "DB", CLI_NUMBER, SETS(min_sqnr),
@@ -190,7 +191,7 @@ static void run(cli_state *cli, const void *parsed) {
 
 const cli_command cli_compile_command = {
     .name = "compile",
-    .summary = "Compile a model to an ExecuTorch program.",
+    .summary = "Compile a model to an ExecuTorch program, or a .tflite for TFLite Micro.",
     .examples = "wick compile model.pt2 --target ethos-u55-128 --calibration data.npz -o m.pte\n"
                 "wick compile model.pt2 --target ethos-u85-256 --calibration images/ \\\n"
                 "    --io int8 --layout nhwc --sram-budget 512K --report m.html -o m.pte\n"

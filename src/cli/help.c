@@ -83,7 +83,7 @@ void cli_print_help(wick_context *ctx, const cli_command *command) {
 }
 
 void cli_print_overview(const cli_command *const *commands, size_t count) {
-  puts("Wick compiles trained models for Arm Ethos-U NPUs, and runs them on a PC.\n\n"
+  puts("Wick compiles trained models for Ethos-U and Cortex-M, and runs them on a PC.\n\n"
        "Usage: wick COMMAND [arguments]\n\n"
        "Commands:");
   for (size_t i = 0; i < count; i++)
