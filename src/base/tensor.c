@@ -124,7 +124,7 @@ static double from_brain_float(uint16_t bits) {
   return value;
 }
 
-static int64_t saturate(double value, wick_dtype dtype) {
+int64_t wick_to_integer(double value, wick_dtype dtype) {
   if (dtype == WICK_BOOL)
     return value != 0;
   if (value >= (double)wick_dtype_max(dtype))
@@ -152,7 +152,7 @@ int64_t wick_tensor_get_int(const wick_tensor *tensor, int64_t index) {
   case WICK_I16: return ((const int16_t *)tensor->data)[index];
   case WICK_I32: return ((const int32_t *)tensor->data)[index];
   case WICK_I64: return ((const int64_t *)tensor->data)[index];
-  default: return saturate(wick_tensor_get(tensor, index), WICK_I64);
+  default: return wick_to_integer(wick_tensor_get(tensor, index), WICK_I64);
   }
 }
 
@@ -163,7 +163,7 @@ void wick_tensor_set(const wick_tensor *tensor, int64_t index, double value) {
   else if (tensor->type.dtype == WICK_F64)
     ((double *)tensor->data)[index] = value;
   else
-    wick_tensor_set_int(tensor, index, saturate(value, tensor->type.dtype));
+    wick_tensor_set_int(tensor, index, wick_to_integer(value, tensor->type.dtype));
 }
 
 void wick_tensor_set_int(const wick_tensor *tensor, int64_t index, int64_t value) {

@@ -37,6 +37,8 @@ bool wick_dtype_is_float(wick_dtype dtype);
 /* The extremes of an integer or bool type. */
 int64_t wick_dtype_min(wick_dtype dtype);
 int64_t wick_dtype_max(wick_dtype dtype);
+/* Truncates to an integer dtype, and keeps to its range. NaN gives 0. */
+int64_t wick_to_integer(double value, wick_dtype dtype);
 
 /* No dimension is negative, and the rank and size are within the limits above. */
 bool wick_shape_is_valid(wick_shape shape);

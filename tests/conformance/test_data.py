@@ -313,6 +313,14 @@ def test_images_of_16_bits_and_bitmaps(read, tmp_path):
         same(read(path, x="u8<6x7x3>")[0], Image.open(path).convert("RGB"))
 
 
+@pytest.mark.parametrize("offset", (18, 22), ids=("width", "height"))
+def test_an_empty_bitmap_is_refused(offset, read, tmp_path):
+    Image.new("RGB", (7, 6)).save(path := tmp_path / "image.bmp")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:offset] + bytes(4) + whole[offset + 4 :])
+    assert "has no pixels" in read(path, status=1, x="u8<6x7x3>")
+
+
 @pytest.mark.parametrize("shape", ((12, 5), (12, 1, 5), (3, 4, 5), (2, 6, 5), (1, 12, 5)))
 @pytest.mark.parametrize("batch", (1, 4))
 def test_samples_are_regrouped(shape, batch, read, tmp_path):

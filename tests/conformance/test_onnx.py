@@ -171,6 +171,15 @@ def test_nodes_may_be_in_any_order_and_unread(tmp_path):
     check_float(model, tmp_path)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint8"])
+def test_integers_are_pooled_over_their_own_lowest_value(dtype, tmp_path):
+    pool = "MaxPool <kernel_shape = [3, 3], pads = [2, 2, 2, 2]> (x)"
+    model = parse(f"g ({dtype}[1,1,4,4] x) => ({dtype}[1,1,6,6] y) {{ y = {pool} }}")
+    x = (np.iinfo(dtype).min + np.arange(16)).astype(dtype).reshape(1, 1, 4, 4)
+    y = binding.load(binding.compile(model, target="cpu")).forward(x)
+    np.testing.assert_array_equal(y, session(model.SerializeToString()).run(None, {"x": x})[0])
+
+
 def test_half_floats_are_widened(tmp_path):
     text = "g (float16[2,3] x) => (float16[2,3] y) { y = MatMul (x, w) }"
     x, w = normal(2, 3), normal(3, 3).astype(np.float16)

@@ -58,6 +58,7 @@ GREEDY = {
     "an activation": (lambda x, w: spread(x, 5 * N).sin(), "limit of 2 GiB"),
     "activations together": (lambda x, w: [spread(x + i, N).sin() for i in range(5)], "2 GiB"),
     "elements": (lambda x, w: spread(x, 16 * N).sum(), "2147483647 elements"),
+    "classes": (lambda x, w: nn.functional.one_hot(x.long(), 5 * N), "limit of 2 GiB"),
     "axes": (lambda x, w: x.reshape((1,) * 9), "limit of 8"),
 }
 
@@ -133,6 +134,13 @@ def test_an_image_past_the_limit(program, tmp_path):
         path.write_bytes(b"\x89PNG\r\n\x1a\n" + chunk(header) + chunk(b"IDAT") + chunk(b"IEND"))
         options = ("--threads", "1", "--input", path, "-o", tmp_path / "out.npz")
         assert_refused("128 megapixels", "run", program, *options)
+
+
+def test_a_table_past_the_limit(program, tmp_path):
+    (path := tmp_path / "long.csv").write_text("1,2\n" * 4096)
+    os.truncate(path, (256 << 20) + 1)
+    options = ("--threads", "1", "--input", path, "-o", tmp_path / "out.npz")
+    assert_refused("limit of 256 MiB", "run", program, *options)
 
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9\n"

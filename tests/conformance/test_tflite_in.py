@@ -279,6 +279,11 @@ def nested(g):
         each.output(each.op("IF", [condition, condition], **options))
 
 
+def loop_of_nothing(g):
+    cases.loop(g, 2)
+    g.table.operators[-1].inputs = g.table.operators[-1].outputs = None
+
+
 def peepholes(g):
     cases.lstm(g, (1, 2, 3), 4)
     g.table.operators[0].inputs[9] = g.constant(4).index
@@ -288,6 +293,11 @@ def scaled_half_floats(g):
     cases.lstm(g, (1, 2, 3), 4)
     weights = g.tensor((4, 3), (np.float16, [1, 1], 0), np.ones((4, 3), np.float16))
     g.table.operators[0].inputs[1] = weights.index
+
+
+def vanishing_squares(g):
+    x = g.input(2, 8, form=(np.int8, 1e-30, 0))
+    g.output(g.op("L2_NORMALIZATION", [x], form=(np.int8, 1 / 128, 0)))
 
 
 def short_of_bytes(g):
@@ -316,9 +326,11 @@ REFUSALS = {
     r"\(sum_0\): computing tensor 't1', a size or an axis, at run time": lambda g: g.op(
         "SUM", [g.input(9), g.input(1, form=cases.INT32)], []
     ),
+    "scale of 1e-30 have squares": vanishing_squares,
     "an LSTM with peepholes": peepholes,
     r"lstm_0\): .* do not fit together": scaled_half_floats,
     "limit of 16 levels": nested,
+    "'while_0': .* do not fit together": loop_of_nothing,
     "limit of 30000 operators": lambda g: cases.lstm(g, (1, 1 << 20, 3), 4),
     "limit of 1 GiB": huge_constants,
 }

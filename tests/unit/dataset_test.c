@@ -112,6 +112,13 @@ static void damaged_arrays_are_refused(wick_context *ctx) {
     }
 }
 
+static void only_the_start_of_a_descriptor_names_its_type(wick_context *ctx) {
+  static const char file[] = "\x93NUMPY\1\0\x39\0"
+                             "{'descr': '|S1u8', 'fortran_order': False, 'shape': (1,)}\xff";
+  wick_tensor bytes = wick_parse_npy(ctx, "a.npy", (wick_bytes){(const void *)file, sizeof file});
+  assert_int_equal(wick_tensor_get_int(&bytes, 0), 255);
+}
+
 static void read_every_sample(void *argument) {
   const attempt *a = argument;
   wick_data_input input = {"x", {WICK_F32, WICK_SHAPE(1, 4)}};
@@ -158,6 +165,7 @@ int main(void) {
       TEST_FAILS(uint8_is_not_taken_for_int8, "quantize it to int8"),
       TEST_FAILS(a_wide_integer_is_not_wrapped, "the value 128"),
       TEST(damaged_arrays_are_refused),
+      TEST(only_the_start_of_a_descriptor_names_its_type),
       TEST(nan_is_refused_by_its_sample_and_infinity_is_not),
       TEST(a_flipped_bit_fails_the_checksum),
       TEST(any_allocation_may_fail),

@@ -241,7 +241,7 @@ static wick_node *per_channel(wick_builder *b, const wick_node *x, const wick_po
   wick_type type = wick_scalar_like(b, x, 0)->type;
   if (port->channel_count > 1)
     type.shape.dims[port->channel_axis] = port->channel_count;
-  wick_tensor tensor = wick_tensor_new(b->ctx, type.dtype, type.shape);
+  wick_tensor tensor = wick_zeroed(b, type.dtype, type.shape);
   for (int i = 0; i < port->channel_count; i++)
     wick_tensor_set(&tensor, i, values[i]);
   return wick_constant(b, tensor);

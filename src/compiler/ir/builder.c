@@ -34,11 +34,21 @@ void wick_require(wick_context *ctx, const wick_node *node, bool holds, const ch
                wick_text_string(&operands), what);
 }
 
-/* In bytes. An empty axis counts as one, as it does for the runtime. */
-static size_t extent_of(wick_type type) {
+/* An empty axis counts as one, as it does for the runtime. */
+static void limit_size(const wick_builder *b, wick_type type) {
+  wick_type extent = type;
   for (int axis = 0; axis < type.shape.rank; axis++)
-    type.shape.dims[axis] = WICK_MAX(type.shape.dims[axis], 1);
-  return wick_type_bytes(type);
+    extent.shape.dims[axis] = WICK_MAX(type.shape.dims[axis], 1);
+  if (wick_type_bytes(extent) > WICK_MAX_TENSOR_BYTES)
+    wick_fail_at(b->ctx, b->origin, WICK_UNSUPPORTED,
+                 "a tensor of %s is past the limit of 2 GiB; export the model with smaller shapes",
+                 wick_type_text(b->ctx, type));
+}
+
+wick_tensor wick_zeroed(const wick_builder *b, wick_dtype dtype, wick_shape shape) {
+  if (wick_shape_is_valid(shape))
+    limit_size(b, (wick_type){dtype, shape});
+  return wick_tensor_new(b->ctx, dtype, shape);
 }
 
 wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *operands, int count,
@@ -65,10 +75,7 @@ wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *oper
   node->type = op->infer(b->ctx, node);
   wick_require(b->ctx, node, wick_shape_is_valid(node->type.shape),
                "a result of at most 8 axes and 2^31 - 1 elements");
-  if (extent_of(node->type) > WICK_MAX_TENSOR_BYTES)
-    wick_fail_at(b->ctx, node->origin, WICK_UNSUPPORTED,
-                 "a tensor of %s is past the limit of 2 GiB; export the model with smaller shapes",
-                 wick_type_text(b->ctx, node->type));
+  limit_size(b, node->type);
 
   wick_link(b->graph, node, b->position);
   if (WICK_IS(node, input))

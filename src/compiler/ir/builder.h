@@ -23,6 +23,9 @@ wick_builder wick_builder_at_end(wick_graph *graph);
 wick_builder wick_builder_before(wick_graph *graph, wick_node *node);
 wick_builder wick_builder_after(wick_graph *graph, wick_node *node);
 
+/* For a constant's values. Fails before it allocates, if no node could hold them. */
+wick_tensor wick_zeroed(const wick_builder *b, wick_dtype dtype, wick_shape shape);
+
 /* Fails if the operands or attributes do not suit the operator. `attrs` may be NULL. */
 wick_node *wick_build(wick_builder *b, const wick_op *op, wick_node *const *operands, int count,
                       const wick_attrs *attrs);

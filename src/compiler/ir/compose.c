@@ -67,7 +67,7 @@ wick_node *wick_truth(wick_builder *b, wick_node *x) {
 
 wick_node *wick_ramp(wick_builder *b, wick_dtype dtype, int64_t count, int64_t first,
                      int64_t step) {
-  wick_tensor ramp = wick_tensor_new(b->ctx, dtype, WICK_SHAPE(count));
+  wick_tensor ramp = wick_zeroed(b, dtype, WICK_SHAPE(count));
   for (int64_t i = 0; i < count; i++)
     wick_tensor_set_int(&ramp, i, (int64_t)((uint64_t)first + (uint64_t)i * (uint64_t)step));
   return wick_constant(b, ramp);
@@ -78,14 +78,14 @@ wick_node *wick_position_map(wick_builder *b, wick_shape shape) {
 }
 
 wick_node *wick_identity_matrix(wick_builder *b, wick_dtype dtype, int64_t order) {
-  wick_tensor matrix = wick_tensor_new(b->ctx, dtype, WICK_SHAPE(order, order));
+  wick_tensor matrix = wick_zeroed(b, dtype, WICK_SHAPE(order, order));
   for (int64_t i = 0; i < order; i++)
     wick_tensor_set(&matrix, i * (order + 1), 1);
   return wick_constant(b, matrix);
 }
 
 wick_node *wick_lower_triangle(wick_builder *b, int64_t rows, int64_t columns, int64_t diagonal) {
-  wick_tensor mask = wick_tensor_new(b->ctx, WICK_BOOL, WICK_SHAPE(rows, columns));
+  wick_tensor mask = wick_zeroed(b, WICK_BOOL, WICK_SHAPE(rows, columns));
   for (int64_t i = 0; i < rows * columns; i++)
     wick_tensor_set_int(&mask, i, i % columns - i / columns <= diagonal);
   return wick_constant(b, mask);

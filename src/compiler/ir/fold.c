@@ -21,7 +21,7 @@ static wick_node *compute(wick_builder *b, const wick_node *node) {
                          wick_tensor_permute(b->ctx, node->in[0]->attrs.tensor, node->attrs.order));
   if (!has_call(b->ctx, node))
     return wick_fold(b, node->op->expand(b, node));
-  wick_tensor result = wick_tensor_new(b->ctx, node->type.dtype, node->type.shape);
+  wick_tensor result = wick_zeroed(b, node->type.dtype, node->type.shape);
   if (wick_size(node) > 0) {
     wick_context *scratch = wick_context_child(b->ctx);
     wick_binding binding = wick_bind(scratch, node, NULL, result.data);

@@ -16,7 +16,7 @@ static bool stays_whole(const wick_node *x, wick_transform t) {
 }
 
 static wick_node *roots_of_unity(wick_builder *b, int64_t length) {
-  wick_tensor roots = wick_tensor_new(b->ctx, WICK_F32, WICK_SHAPE(2, length));
+  wick_tensor roots = wick_zeroed(b, WICK_F32, WICK_SHAPE(2, length));
   for (int64_t k = 0; k < length; k++) {
     double angle = -2 * M_PI * (double)k / (double)length;
     ((float *)roots.data)[k] = 4 * k % length == 0 ? (float)round(cos(angle)) : (float)cos(angle);

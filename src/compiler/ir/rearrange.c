@@ -83,7 +83,7 @@ wick_node *wick_combinations(wick_builder *b, int64_t size, int64_t count, bool 
   for (int64_t i = 0; i < count; i++)
     ways = ways * (double)(may_repeat ? size + i : size - i) / (double)(i + 1);
   wick_expect(b, ways * (double)count <= WICK_MAX_ELEMENTS);
-  wick_tensor table = wick_tensor_new(b->ctx, WICK_I64, WICK_SHAPE((int64_t)ways, count));
+  wick_tensor table = wick_zeroed(b, WICK_I64, WICK_SHAPE((int64_t)ways, count));
   int64_t gap = !may_repeat, *row = table.data;
   for (int64_t done = 0, moved = 0; done < (int64_t)ways; done++, row += count) {
     for (int64_t i = 0; i < count; i++)

@@ -16,7 +16,7 @@ wick_node *wick_blend_along(wick_builder *b, wick_node *x, int axis, wick_tensor
 wick_node *wick_affine_grid(wick_builder *b, wick_node *theta, wick_shape sizes,
                             bool align_corners) {
   int64_t count = wick_elements(sizes), width = sizes.rank + 1;
-  wick_tensor points = wick_tensor_new(b->ctx, theta->type.dtype, WICK_SHAPE(count, width));
+  wick_tensor points = wick_zeroed(b, theta->type.dtype, WICK_SHAPE(count, width));
   for (int64_t i = 0; i < count; i++) {
     for (int64_t k = 0, rest = i; k < sizes.rank; k++) {
       int64_t size = sizes.dims[sizes.rank - 1 - k];

@@ -99,6 +99,8 @@ static wick_lowered lower_pad(wick_lowerer *l, const wick_node *node) {
   double value = node->attrs.value;
   if (wick_is_quantized(node))
     value = wick_quantize_value(value, node->quant);
+  else if (!wick_is_float(node))
+    value = (double)wick_to_integer(value, node->type.dtype);
   if (node->type.dtype == WICK_U8)
     value = (int8_t)(uint8_t)value;
   wick_tosa_tensor *x = source(l, node);

@@ -134,7 +134,13 @@ static wick_bounded mean_square(wick_lowerer *l, const wick_node *node, groups g
 
   double epsilon = fmax(node->attrs.epsilon / total.value.quant.scale, 1);
   double coarser = fmax(exp2(ceil(log2(epsilon * 0x1p-29))), 1);
-  total.value = wick_converted(l, total.value, with_scale_times(total.value, coarser).quant);
+  wick_quant to = with_scale_times(total.value, coarser).quant;
+  if (!isnormal(total.value.quant.scale) || !isnormal(to.scale))
+    wick_fail_at(l->ctx, node->origin, WICK_UNSUPPORTED,
+                 "values with a scale of %g have squares that no scale holds; multiply them by a "
+                 "constant before they are normalised",
+                 (double)node->in[0]->quant.scale);
+  total.value = wick_converted(l, total.value, to);
   total.value.tensor =
       wick_apply_number(l, WICK_TOSA_ADD, total.value.tensor, nearbyint(epsilon / coarser));
   total.bound = ceil((total.bound + epsilon) / coarser);

@@ -77,6 +77,7 @@ static void parse_descriptor(wick_stored_array *array, const char *text) {
   for (size_t i = 0; i < WICK_COUNT(codes); i++)
     if (wick_same(code, codes[i].code)) {
       array->is_numeric = true;
+      array->is_unsigned = code[0] == 'u';
       array->dtype = codes[i].dtype;
       array->element_size = (size_t)(code[1] - '0');
     }
@@ -201,7 +202,7 @@ static wick_tensor decode(wick_context *ctx, const wick_stored_array *array, wic
     for (size_t i = 0; i < count; i++)
       memcpy((int64_t *)tensor.data + i, stored + i * size, size);
   }
-  if (wick_ends_with(array->descriptor, "u8"))
+  if (array->is_unsigned && size == sizeof(int64_t))
     for (size_t i = 0; i < count; i++)
       if (((const int64_t *)tensor.data)[i] < 0)
         wick_fail(ctx, WICK_BAD_INPUT, "%s has a value that does not fit int64", array->name);

@@ -26,7 +26,8 @@ typedef struct wick_stored_array {
 
   const char *descriptor; /* "<f4" */
   bool is_numeric;        /* if not, it cannot be read */
-  wick_dtype dtype;       /* of the rows that are read */
+  bool is_unsigned;
+  wick_dtype dtype; /* of the rows that are read */
   wick_array_shape shape;
   size_t element_size;
   bool big_endian, fortran_order;

@@ -141,6 +141,8 @@ static picture decode(wick_context *ctx, const char *path, int channels) {
     wick_fail(ctx, WICK_BAD_INPUT, "cannot decode '%s' (%s); save it again as PNG or JPEG", path,
               stbi_failure_reason());
   wick_defer(ctx, stbi_image_free, image.levels);
+  if (image.width <= 0 || image.height <= 0)
+    wick_fail(ctx, WICK_BAD_INPUT, "'%s' has no pixels; save it again as PNG or JPEG", path);
   if (channels == 1) /* ITU-R 601 luma, more exactly than stb computes it */
     for (int64_t i = 0; i < (int64_t)image.height * image.width; i++)
       set_level(&image, i,

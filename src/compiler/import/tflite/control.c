@@ -100,6 +100,7 @@ static values new_values(const wick_tfl_call *call, const wick_tflite_tensor *co
 }
 
 static values operands_from(wick_tfl_call *call, size_t first) {
+  wick_expect(call->b, call->op->inputs.count > 0);
   values all = new_values(call, call->op->inputs.items + first, call->op->inputs.count - first);
   for (size_t i = 0; i < all.count; i++)
     all.items[i] = wick_tfl_value_of(call->scope, wick_tfl_input(call, first + i));

@@ -214,7 +214,7 @@ void wick_tfl_add_filters(wick_builder *b, wick_tfl_filters *filters,
 }
 
 wick_node *wick_tfl_bias_of(wick_builder *b, const wick_tfl_filters *filters) {
-  wick_tensor bias = wick_tensor_new(b->ctx, WICK_F32, WICK_SHAPE((int64_t)filters->list.count));
+  wick_tensor bias = wick_zeroed(b, WICK_F32, WICK_SHAPE((int64_t)filters->list.count));
   for (size_t c = 0; c < filters->list.count; c++)
     ((float *)bias.data)[c] = filters->list.items[c].real_bias;
   return wick_constant(b, bias);

@@ -11,7 +11,7 @@ static wick_shape valid(wick_builder *b, wick_shape shape) {
 
 static wick_node *list_of(wick_tfl_call *call, wick_shape shape) {
   wick_dtype dtype = wick_tfl_output(call, 0)->type == WICK_TFLITE_INT64 ? WICK_I64 : WICK_I32;
-  wick_tensor list = wick_tensor_new(call->b->ctx, dtype, WICK_SHAPE(shape.rank));
+  wick_tensor list = wick_zeroed(call->b, dtype, WICK_SHAPE(shape.rank));
   for (int axis = 0; axis < shape.rank; axis++)
     wick_tensor_set_int(&list, axis, shape.dims[axis]);
   return wick_constant(call->b, list);

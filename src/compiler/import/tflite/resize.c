@@ -57,7 +57,7 @@ static wick_node *nearest(wick_tfl_call *call) {
   wick_tensor sources[2];
   bool only_repeats = true;
   for (int axis = 0; axis < 2; axis++) {
-    sources[axis] = wick_tensor_new(b->ctx, WICK_I32, WICK_SHAPE(s[axis].to));
+    sources[axis] = wick_zeroed(b, WICK_I32, WICK_SHAPE(s[axis].to));
     int64_t factor = s[axis].to / s[axis].from;
     only_repeats &= wick_is_float(x) && factor > 0 && (factor & (factor - 1)) == 0 &&
                     s[axis].to == factor * s[axis].from;
@@ -96,7 +96,7 @@ static wick_node *blend_finely(wick_tfl_call *call, wick_node *x, int axis, stre
   wick_node *parts[2];
   for (int part = 0; part < 2; part++) {
     wick_tfl_spend_bytes(call->scope->importer, b, type);
-    wick_tensor shares = wick_tensor_new(b->ctx, type.dtype, type.shape);
+    wick_tensor shares = wick_zeroed(b, type.dtype, type.shape);
     for (int64_t i = 0; i < s.to; i++) {
       int64_t position = WICK_MIN(WICK_MAX(i * step + offset, 0), (s.from - 1) * FINE);
       int64_t pixel = i * s.from + position / FINE, rest = position % (FINE / COARSE);

@@ -114,7 +114,7 @@ static wick_tensor unpack(wick_builder *b, const wick_tflite_tensor *tensor) {
   int64_t count = wick_elements(type.shape);
   const uint8_t *bytes = tensor->data.data;
   if (tensor->type == WICK_TFLITE_INT4) {
-    wick_tensor values = wick_tensor_new(b->ctx, WICK_I8, type.shape);
+    wick_tensor values = wick_zeroed(b, WICK_I8, type.shape);
     for (int64_t i = 0; i < count; i++)
       wick_tensor_set_int(&values, i, (((bytes[i / 2] >> i % 2 * 4) & 15) ^ 8) - 8);
     return values;
@@ -138,7 +138,7 @@ static wick_tensor dequantize(wick_builder *b, const wick_tflite_tensor *tensor,
   for (size_t channel = 0; channel < q->count; channel++)
     check_scale(b, tensor, channel);
   int64_t run = q->count == 1 ? 1 : wick_elements_between(shape, axis + 1, shape.rank);
-  wick_tensor real = wick_tensor_new(b->ctx, WICK_F32, shape);
+  wick_tensor real = wick_zeroed(b, WICK_F32, shape);
   for (int64_t i = 0, count = wick_elements(shape); i < count; i++) {
     int64_t channel = i / run % (int64_t)q->count;
     float steps = (float)(wick_tensor_get_int(&stored, i) - q->zero_points[channel]);
@@ -158,7 +158,7 @@ static wick_tensor numbers_of(wick_tfl_scope *scope, const wick_tflite_tensor *t
           "has too few bytes for its shape");
   wick_tfl_spend_bytes(scope->importer, b, held);
   if (size == 0)
-    return wick_tensor_new(b->ctx, held.dtype, held.shape);
+    return wick_zeroed(b, held.dtype, held.shape);
   if (wick_tfl_is_quantized(tensor))
     return dequantize(b, tensor, unpack(b, tensor));
   return wick_tensor_cast(b->ctx, unpack(b, tensor), held.dtype);

@@ -42,7 +42,7 @@ static wick_node *enter(wick_tfl_importer *importer, wick_tfl_role role, wick_bu
     return wick_tfl_round(b, wick_input(b, variable->name, type), quant);
   if (!variable->initial.data) {
     wick_tfl_spend_bytes(importer, b, type);
-    variable->initial = wick_tensor_new(b->ctx, type.dtype, type.shape);
+    variable->initial = wick_zeroed(b, type.dtype, type.shape);
   }
   variable->is_state |= role == WICK_TFL_MAIN;
   wick_node *x = role == WICK_TFL_MAIN ? wick_state(b, variable->name, variable->initial)

@@ -25,7 +25,7 @@ static const char *const conversions[] = {"aten.item.default", "aten._local_scal
                                           "torch.sym_float", "torch.sym_int", "math.trunc"};
 
 wick_node *wick_number_constant(wick_builder *b, wick_pt2_arg number, wick_dtype dtype) {
-  wick_tensor scalar = wick_tensor_new(b->ctx, dtype, WICK_SCALAR_SHAPE);
+  wick_tensor scalar = wick_zeroed(b, dtype, WICK_SCALAR_SHAPE);
   if (number.kind == WICK_PT2_FLOAT)
     wick_tensor_set(&scalar, 0, number.real);
   else

@@ -48,10 +48,6 @@ wick_pt2_args wick_flatten_args(wick_context *ctx, wick_pt2_args args) {
   return (wick_pt2_args){flat.items, flat.count};
 }
 
-static int64_t saturated(double value) {
-  return value >= 0x1p63 ? INT64_MAX : value <= -0x1p63 ? INT64_MIN : (int64_t)value;
-}
-
 wick_pt2_arg wick_scope_resolve(const wick_scope *scope, const wick_pt2_arg *arg) {
   const char *formula = arg->kind == WICK_PT2_SYMBOL
                             ? wick_map_get(&scope->analysis->graph->symbols, arg->text)
@@ -61,14 +57,15 @@ wick_pt2_arg wick_scope_resolve(const wick_scope *scope, const wick_pt2_arg *arg
     return *arg;
   if (arg->integer == WICK_PT2_FLOAT)
     return (wick_pt2_arg){arg->name, WICK_PT2_FLOAT, .real = value};
-  return (wick_pt2_arg){arg->name, (wick_pt2_kind)arg->integer, .integer = saturated(value)};
+  return (wick_pt2_arg){arg->name, (wick_pt2_kind)arg->integer,
+                        .integer = wick_to_integer(value, WICK_I64)};
 }
 
 static int64_t evaluate(const wick_scope *scope, wick_pt2_number number) {
   if (!number.formula)
     return number.value;
   double value = wick_evaluate_formula(&scope->importer->symbols, number.formula, NULL);
-  return isnan(value) ? -1 : saturated(value);
+  return isnan(value) ? -1 : wick_to_integer(value, WICK_I64);
 }
 
 wick_strided_type wick_scope_layout(const wick_scope *scope, const char *name) {

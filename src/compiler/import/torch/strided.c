@@ -47,7 +47,7 @@ static wick_node *view_indices(wick_aten_call *call, const wick_node *x, wick_sh
   for (int64_t i = 0; i < wick_size(x); i++)
     number_at[held[i]] = (int32_t)i + 1;
 
-  wick_tensor indices = wick_tensor_new(call->b->ctx, WICK_I32, WICK_SHAPE(wick_elements(shape)));
+  wick_tensor indices = wick_zeroed(call->b, WICK_I32, WICK_SHAPE(wick_elements(shape)));
   bool in_order = wick_elements(shape) == wick_size(x);
   for (int64_t i = 0; i < wick_elements(shape); i++) {
     if (wanted[i] >= end || !number_at[wanted[i]])

@@ -4,6 +4,12 @@
 #include "compiler/ir/ops/support.h"
 #include "compiler/policy/policy.h"
 
+static wick_type infer_port(wick_context *ctx, const wick_node *node) {
+  wick_type type = node->in_count ? node->in[0]->type : infer_declared(ctx, node);
+  REQUIRE(!node->attrs.nhwc || type.shape.rank == 4, "four axes to have its channels last");
+  return type;
+}
+
 static wick_type infer_tensor(wick_context *ctx, const wick_node *node) {
   REQUIRE(node->attrs.tensor.data != NULL, "a tensor");
   return node->attrs.tensor.type;
@@ -39,11 +45,10 @@ static wick_range need_of_output(const wick_demand *demand, const wick_node *nod
   return saturates && is_mask ? wick_need_unmasked(demand, node, index) : WICK_ALL_VALUES;
 }
 
-const wick_op wick_op_input = {"input", 0, "name nhwc narrowed", WICK_PINNED, infer_declared};
-const wick_op wick_op_output = {
-    "output",           1,
-    "name nhwc tie",    WICK_PINNED,
-    infer_like_operand, .rules = {wick_within_operands, need_of_output}};
+const wick_op wick_op_input = {"input", 0, "name nhwc narrowed", WICK_PINNED, infer_port};
+const wick_op wick_op_output = {"output",        1,
+                                "name nhwc tie", WICK_PINNED,
+                                infer_port,      .rules = {wick_within_operands, need_of_output}};
 const wick_op wick_op_constant = {
     "constant", 0, "name tensor", 0, infer_tensor, .rules = {bound_constant}};
 const wick_op wick_op_state = {"state", 0, "name tensor", 0, infer_tensor};
@@ -65,7 +70,7 @@ wick_node *wick_constant(wick_builder *b, wick_tensor tensor) {
 }
 
 wick_node *wick_filled(wick_builder *b, wick_type type, double value) {
-  wick_tensor tensor = wick_tensor_new(b->ctx, type.dtype, type.shape);
+  wick_tensor tensor = wick_zeroed(b, type.dtype, type.shape);
   for (int64_t i = 0, count = wick_elements(type.shape); i < count; i++)
     wick_tensor_set(&tensor, i, value);
   return wick_constant(b, tensor);

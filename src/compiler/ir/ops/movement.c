@@ -349,7 +349,8 @@ static bool call_pad(wick_call *call, const wick_node *node) {
   double value = node->attrs.value;
   if (wick_is_float(node))
     return wick_call_kernel(call, kernel, "vIdr", node->in[0], amounts, count, value);
-  return wick_call_kernel(call, kernel, "vIir", node->in[0], amounts, count, (int64_t)value);
+  return wick_call_kernel(call, kernel, "vIir", node->in[0], amounts, count,
+                          wick_to_integer(value, node->type.dtype));
 }
 
 static wick_bound bound_pad(wick_context *ctx, const wick_node *node, const wick_bound *bounds) {

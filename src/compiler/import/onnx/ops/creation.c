@@ -6,7 +6,7 @@
 
 static wick_tensor new_tensor(wick_onnx_call *call, wick_dtype dtype, wick_shape shape) {
   wick_onnx_allow_constant(call->scope, (wick_type){dtype, shape});
-  return wick_tensor_new(call->b->ctx, dtype, shape);
+  return wick_zeroed(call->b, dtype, shape);
 }
 
 static wick_node *from_data(wick_onnx_call *call, wick_dtype dtype, wick_shape shape,

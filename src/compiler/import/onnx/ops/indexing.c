@@ -14,7 +14,7 @@ static wick_node *from_front(const wick_onnx_call *call, wick_node *indices, int
   if (!WICK_IS(indices, constant))
     return wick_from_front(b, indices, size);
   wick_onnx_allow_constant(call->scope, (wick_type){WICK_I64, indices->type.shape});
-  wick_tensor wrapped = wick_tensor_new(b->ctx, WICK_I64, indices->type.shape);
+  wick_tensor wrapped = wick_zeroed(b, WICK_I64, indices->type.shape);
   for (int64_t i = 0; i < wick_size(indices); i++) {
     int64_t index = wick_tensor_get_int(&indices->attrs.tensor, i);
     if (index < -size || index >= size)
@@ -146,7 +146,7 @@ static wick_node *compress(wick_onnx_call *call) {
   wick_node *x = wick_onnx_input(call, 0);
   x = wick_onnx_has(call, "axis") ? x : wick_flatten(b, x);
   wick_onnx_ints keeps = wick_onnx_known_ints(call, 1);
-  wick_tensor kept = wick_tensor_new(b->ctx, WICK_I64, WICK_SHAPE((int64_t)keeps.count));
+  wick_tensor kept = wick_zeroed(b, WICK_I64, WICK_SHAPE((int64_t)keeps.count));
   int64_t count = 0;
   for (size_t i = 0; i < keeps.count; i++)
     if (keeps.items[i])

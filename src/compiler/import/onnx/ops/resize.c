@@ -134,7 +134,7 @@ static wick_node *resample_axis(const wick_onnx_call *call, const method *m, wic
   wick_type type = m->filter == NEAREST ? (wick_type){WICK_I64, WICK_SHAPE(s.to)}
                                         : (wick_type){WICK_F32, WICK_SHAPE(s.to, s.from)};
   wick_onnx_allow_constant(call->scope, type);
-  wick_tensor table = wick_tensor_new(b->ctx, type.dtype, type.shape);
+  wick_tensor table = wick_zeroed(b, type.dtype, type.shape);
   for (int64_t k = 0; k < s.to; k++)
     if (m->filter == NEAREST)
       wick_tensor_set_int(&table, k, nearest_to(m, s, k));
@@ -146,7 +146,7 @@ static wick_node *resample_axis(const wick_onnx_call *call, const method *m, wic
 
 static wick_node *fill_outside(wick_builder *b, const method *m, wick_node *x, int axis,
                                stretch s) {
-  wick_tensor is_outside = wick_tensor_new(b->ctx, WICK_BOOL, WICK_SHAPE(s.to));
+  wick_tensor is_outside = wick_zeroed(b, WICK_BOOL, WICK_SHAPE(s.to));
   bool any = false;
   for (int64_t k = 0; k < s.to; k++) {
     bool lies_outside = source_of(m, s, k) < 0 || source_of(m, s, k) > (float)(s.from - 1);

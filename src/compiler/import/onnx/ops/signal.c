@@ -47,7 +47,7 @@ static wick_node *stft(wick_onnx_call *call) {
 
 static wick_tensor new_floats(const wick_onnx_call *call, wick_shape shape) {
   wick_onnx_allow_constant(call->scope, (wick_type){WICK_F32, shape});
-  return wick_tensor_new(call->b->ctx, WICK_F32, shape);
+  return wick_zeroed(call->b, WICK_F32, shape);
 }
 
 static wick_node *in_output_dtype(const wick_onnx_call *call, wick_tensor values) {

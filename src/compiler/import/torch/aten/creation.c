@@ -26,7 +26,7 @@ static wick_node *full(wick_aten_call *call) {
 static wick_tensor new_result(wick_aten_call *call, int rank) {
   ignore_type(call);
   wick_aten_expect(call, wick_aten_result_shape(call).rank == rank);
-  return wick_tensor_new(call->b->ctx, wick_aten_result_dtype(call), wick_aten_result_shape(call));
+  return wick_zeroed(call->b, wick_aten_result_dtype(call), wick_aten_result_shape(call));
 }
 
 static wick_node *progression(wick_aten_call *call, double start, double step) {

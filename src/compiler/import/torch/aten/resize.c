@@ -103,7 +103,7 @@ static wick_node *nearest_exact(wick_aten_call *call) {
   wick_node *x = wick_aten_self(call);
   stretch s[3];
   for (int i = 0, rank = read_stretches(call, x, s); i < rank; i++) {
-    wick_tensor sources = wick_tensor_new(b->ctx, WICK_I64, WICK_SHAPE(s[i].to));
+    wick_tensor sources = wick_zeroed(b, WICK_I64, WICK_SHAPE(s[i].to));
     for (int64_t k = 0; k < s[i].to; k++)
       wick_tensor_set_int(&sources, k, nearest_pixel(s[i], ((float)k + 0.5f) * step_of(s[i])));
     x = wick_take(b, x, wick_constant(b, sources), 2 + i);
@@ -158,7 +158,7 @@ static wick_node *filtered(wick_aten_call *call) {
   for (int i = 0, rank = read_stretches(call, x, s); i < rank; i++) {
     if (s[i].from == s[i].to && !zoom_matters(s[i]))
       continue;
-    wick_tensor shares = wick_tensor_new(b->ctx, WICK_F32, WICK_SHAPE(s[i].to, s[i].from));
+    wick_tensor shares = wick_zeroed(b, WICK_F32, WICK_SHAPE(s[i].to, s[i].from));
     for (int64_t k = 0; k < s[i].to; k++)
       f->weigh(s[i], k, (float *)shares.data + k * s[i].from);
     x = wick_blend_along(b, x, 2 + i, shares);
