@@ -25,6 +25,7 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
 
   wick_model_files files =
       wick_name_model_files(ctx, wick_strings_after(ctx, model_path, options->more_models));
+  wick_tell(ctx, WICK_PROGRESS, "reading the model");
   wick_method *joint = WICK_NEW(ctx, wick_method, 1);
   *joint = wick_import(ctx, files, s->input_shapes);
   if (joint->joined && s->container->has_one_method)
@@ -33,6 +34,7 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
               "method, at one --input-shape",
               joint->joined->methods.count);
   wick_end_lap(clock, "import");
+  wick_tell(ctx, WICK_PROGRESS, "rewriting the graph for %s", s->target->name);
   wick_legalize(ctx, joint, s);
   wick_end_lap(clock, "passes");
 
@@ -50,11 +52,14 @@ wick_compile_result wick_run_compiler(wick_context *ctx, const char *model_path,
   wick_check_board_size(ctx, &verified.assembly);
   if (s->no_fallback)
     wick_refuse_fallbacks(ctx, quantized.joint.graph);
+  wick_tell(ctx, WICK_PROGRESS, "planning memory");
   wick_emitted emitted =
       s->container->write(ctx, &verified.assembly.host, &s->codegen.spec, quantized.recipe);
   wick_end_lap(clock, "emit");
+  wick_tell(ctx, WICK_PROGRESS, "measuring the program");
   wick_assess(ctx, &quantized, emitted.program, &backend, &s->search);
   wick_end_lap(clock, "measure");
+  wick_tell(ctx, WICK_PROGRESS, "%s", "");
 
   return (wick_compile_result){
       files.items[0].path, s,    backend, quantized, verified.assembly, emitted, verified.verdict,

@@ -33,7 +33,8 @@ def on_terminal(*command):
 @pytest.mark.parametrize("command", ([WICK, *COMMAND], [sys.executable, "-c", SCRIPT]))
 def test_a_terminal_shows_each_stage_on_one_line(command, tmp_path):
     shown = on_terminal(*command, tmp_path / "model.pte")
-    assert "calibrating on sample 1 of" in shown
+    stages = "reading the model", "calibrating on sample 1 of", "quantizing", "generating code"
+    assert sorted(stages, key=shown.index) == list(stages)
     assert "\n" not in shown and shown.rpartition("\r")[2] in ("", "\033[K")
 
 

@@ -122,6 +122,7 @@ static void run_samples(void *argument) {
   for (size_t i = 0; i < count; i++) {
     wick_context *step = wick_context_child(ctx);
     size_t position = position_of(i, count, all, emitted.memory.state_bytes > 0);
+    wick_tell(step, WICK_PROGRESS, "verifying the code on sample %zu", position + 1);
     wick_samples one = {0};
     wick_read_sample(step, data, WICK_ALL_SAMPLES, position, &one);
     one.items[0].starts_sequence |= position != next;

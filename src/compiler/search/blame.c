@@ -124,6 +124,7 @@ const char *wick_blame_text(wick_context *ctx, wick_pool *pool, const wick_graph
       wick_list_noise_sources(ctx, quantized, wick_find_layers(ctx, quantized));
   if ((double)sources.count * wick_work_per_sample(quantized) > WICK_MOST_WORK_FOR_BLAME)
     return "";
+  wick_tell(ctx, WICK_PROGRESS, "looking for the layers that lose most");
   wick_find_noise(ctx, pool, quantized, set, sources, WICK_WORK_FOR_BLAME);
   wick_text text = {ctx};
   double greatest = 0;

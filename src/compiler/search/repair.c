@@ -94,8 +94,14 @@ static size_t find_culprit(const repairer *r, const char **failure) {
   return right;
 }
 
+/* A node that stays delegated stays on its processor. */
 static void apply(repairer *r, wick_node *node, const remedy *chosen) {
-  node->placement = chosen->placement;
+  if (chosen->placement.where == WICK_DELEGATED) {
+    node->placement.copies = chosen->placement.copies;
+    node->placement.starts_partition = chosen->placement.starts_partition;
+  } else {
+    node->placement = chosen->placement;
+  }
   node->packing = chosen->keeps_packing ? node->packing : 0;
   r->tried[node->id] = (size_t)(chosen - remedies) + 1;
 }
@@ -154,8 +160,10 @@ static void repair_one_node(repairer *r, const char *failure) {
 /* Returns what is wrong, or else NULL and keeps the result. */
 static const char *attempt(repairer *r, wick_stopwatch *clock) {
   wick_context *own = wick_context_child(r->ctx);
+  wick_tell(own, WICK_PROGRESS, "generating code");
   r->result.assembly = wick_assemble(own, r->joint, r->backend, r->assembly);
   wick_end_lap(clock, "generate");
+  wick_tell(own, WICK_PROGRESS, "verifying the code");
   r->result.verdict = wick_verify_binaries(own, &r->result.assembly, r->backend, &r->verify);
   wick_end_lap(clock, "verify");
   if (!r->result.verdict.failure)
@@ -181,7 +189,6 @@ static void repair_all(repairer *r, const char *failure) {
     repair_one_node(r, failure);
     failure = attempt(r, NULL);
   }
-  wick_tell(r->ctx, WICK_PROGRESS, "%s", "");
 }
 
 static void warn(const repairer *r) {

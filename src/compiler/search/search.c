@@ -47,6 +47,7 @@ static bool needs_scales(const wick_graph *graph) {
 static wick_test_set test_set_of(const searcher *s, wick_split split) {
   bool only_guides =
       split == WICK_FITTED_SAMPLES && wick_count_samples(s->samples, WICK_HELD_OUT_SAMPLES) > 0;
+  wick_tell(s->ctx, WICK_PROGRESS, "running the float model");
   wick_samples picked =
       wick_pick_samples(s->ctx, s->samples, split, WICK_WORK_PER_PASS(s->settings->effort));
   return wick_make_test_set(s->ctx, s->method->imported,
@@ -210,6 +211,7 @@ static void try_floats(const searcher *s, attempt *a) {
   bool *is_poor = WICK_NEW(s->scratch, bool, graph->outputs.count);
   for (size_t i = 0; i < graph->outputs.count; i++)
     is_poor[i] = a->best.accuracy.outputs[i].sqnr < wanted_sqnr(s);
+  wick_tell(s->ctx, WICK_PROGRESS, "looking for values to keep in float");
   wick_edits conversions = copy_edits(s, a->head.edits);
   if (ports_do_harm(s, &a->best))
     wick_find_conversions(s->ctx, graph, s->result.fitted.samples, is_poor, &conversions);
@@ -266,6 +268,7 @@ static bool may_widen_freely(const wick_quant_settings *quant) {
 /* The result is yet to be fitted. */
 static attempt as_transformer(const searcher *s, attempt a) {
   wick_edits edits = copy_edits(s, a.head.edits);
+  wick_tell(s->ctx, WICK_PROGRESS, "looking for outliers");
   wick_find_outliers(s->ctx, s->method->simplified, s->result.fitted.samples, &edits);
   if (edits.count > a.head.edits.count)
     a = start_attempt(s, wick_apply_edits(s->ctx, s->method->simplified, edits), edits);
@@ -315,6 +318,7 @@ static void warn_of_growth(const searcher *s, const attempt *a) {
 }
 
 static void measure_layers(searcher *s, const wick_fit *fit, const wick_graph *quantized) {
+  wick_tell(s->ctx, WICK_PROGRESS, "measuring each layer");
   wick_layer_meter *meter = wick_layer_meter_new(s->scratch, &s->tester, fit, quantized);
   WICK_EACH(sample, s->result.tests.samples)
     wick_meter_sample(meter, sample);
@@ -323,6 +327,7 @@ static void measure_layers(searcher *s, const wick_fit *fit, const wick_graph *q
 
 static wick_graph *calibrate_and_quantize(searcher *s, attempt a) {
   const wick_search_settings *settings = s->settings;
+  wick_tell(s->ctx, WICK_PROGRESS, "checking the samples");
   wick_input_findings inputs = wick_check_inputs(s->scratch, a.graph, s->samples);
   split_samples(s, inputs.sets_range);
   if (may_change_weights(s, &a) && wick_is_language_model(s->scratch, a.graph))

@@ -13,6 +13,7 @@ typedef struct chooser {
   const wick_test_set *fitted;
   const wick_search_settings *settings;
   wick_candidate latest;
+  int trials;
 } chooser;
 
 static void measure_latest(void *argument) {
@@ -26,6 +27,7 @@ static void measure_latest(void *argument) {
 static wick_candidate try_techniques(chooser *c, wick_techniques techniques, bool may_fail) {
   wick_context *ctx = wick_context_child(c->ctx);
   wick_candidate *it = &c->latest;
+  wick_tell(ctx, WICK_PROGRESS, "quantizing: trial %d", ++c->trials);
   it->fit = wick_fit_graph(ctx, c->calibration, &c->settings->quant, techniques);
   it->accuracy = (wick_accuracy){.sqnr = -INFINITY};
   wick_status status = wick_try(ctx, measure_latest, c);
