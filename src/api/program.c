@@ -63,8 +63,7 @@ static void load(wick_context *ctx, wick_context *scratch, void *argument) {
   wick_load_options options = *WICK_OPTIONS(scratch, wick_load_options, call->options);
   wick_bytes bytes = call->bytes;
   if (call->path) {
-    if (wick_file_kind_of(scratch, call->path) != WICK_FILE_TFLITE)
-      wick_require_file(scratch, call->path, WICK_FILE_PTE);
+    wick_require_program(scratch, call->path);
     bytes = wick_read_file(ctx, call->path);
   } else {
     bytes.data = wick_duplicate(ctx, bytes.data, bytes.size);

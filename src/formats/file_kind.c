@@ -172,6 +172,11 @@ void wick_require_file(wick_context *ctx, const char *path, wick_file_kind wante
     wick_refuse_file(ctx, path, wanted);
 }
 
+void wick_require_program(wick_context *ctx, const char *path) {
+  if (wick_file_kind_of(ctx, path) != WICK_FILE_TFLITE)
+    wick_require_file(ctx, path, WICK_FILE_PTE);
+}
+
 void wick_refuse_placeholder(wick_context *ctx, const char *path, wick_bytes text) {
   char head[HEAD_BYTES] = {0};
   size_t size = WICK_MIN(text.size, sizeof head - 1);

@@ -40,6 +40,8 @@ wick_file_kind wick_file_kind_of(wick_context *ctx, const char *path);
 _Noreturn void wick_refuse_file(wick_context *ctx, const char *path, wick_file_kind wanted);
 /* Refuses the file unless it is of that kind. */
 void wick_require_file(wick_context *ctx, const char *path, wick_file_kind wanted);
+/* A .pte or a .tflite. */
+void wick_require_program(wick_context *ctx, const char *path);
 /* For text that has been read: fails if it is a Git LFS pointer or a web page in the
  * file's place. */
 void wick_refuse_placeholder(wick_context *ctx, const char *path, wick_bytes text);

@@ -51,6 +51,10 @@ void wick_json_set(wick_context *ctx, json_t *object, const char *key, json_t *v
   require_memory(ctx, json_object_set_new(object, key, value) == 0);
 }
 
+void wick_json_set_integer(wick_context *ctx, json_t *object, const char *key, int64_t value) {
+  wick_json_set(ctx, object, key, json_integer(value));
+}
+
 void wick_json_push(wick_context *ctx, json_t *array, json_t *value) {
   require_memory(ctx, json_array_append_new(array, value) == 0);
 }

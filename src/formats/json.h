@@ -14,6 +14,7 @@ json_t *wick_json_parse(wick_context *ctx, wick_bytes text, json_error_t *error)
 /* Each takes the reference to `value`, and fails likewise. */
 void wick_json_set(wick_context *ctx, json_t *object, const char *key, json_t *value);
 void wick_json_push(wick_context *ctx, json_t *array, json_t *value);
+void wick_json_set_integer(wick_context *ctx, json_t *object, const char *key, int64_t value);
 /* A new member of `parent`, or with a NULL key a new item of it, which `parent` owns. */
 json_t *wick_json_add_object(wick_context *ctx, json_t *parent, const char *key);
 json_t *wick_json_add_array(wick_context *ctx, json_t *parent, const char *key);

@@ -170,20 +170,16 @@ const char *wick_describe_pte(wick_context *ctx, wick_all_contents methods, bool
   return wick_text_string(&text);
 }
 
-static void set_count(wick_context *ctx, json_t *object, const char *key, size_t count) {
-  wick_json_set(ctx, object, key, json_integer((json_int_t)count));
-}
-
 static void add_delegate(wick_context *ctx, json_t *array, const wick_used_delegate *delegate,
                          bool commands) {
   json_t *object = wick_json_add_object(ctx, array, NULL);
   wick_json_set(ctx, object, "backend", wick_json_string(ctx, delegate->backend));
-  set_count(ctx, object, "bytes", delegate->blob.size);
+  wick_json_set_integer(ctx, object, "bytes", delegate->blob.size);
   wick_vela_blob blob;
   if (read_vela(delegate, &blob)) {
-    set_count(ctx, object, "command_bytes", 4 * (size_t)blob.stream.word_count);
-    set_count(ctx, object, "weight_bytes", blob.weights_size);
-    set_count(ctx, object, "scratch_bytes", blob.scratch_size);
+    wick_json_set_integer(ctx, object, "command_bytes", 4 * (size_t)blob.stream.word_count);
+    wick_json_set_integer(ctx, object, "weight_bytes", blob.weights_size);
+    wick_json_set_integer(ctx, object, "scratch_bytes", blob.scratch_size);
   }
   if (commands)
     wick_json_set(ctx, object, "listing", wick_json_string(ctx, listing(ctx, delegate)));
@@ -193,7 +189,7 @@ const char *wick_describe_pte_json(wick_context *ctx, const wick_contents *conte
                                    bool commands) {
   json_t *root = wick_json_own(ctx, json_object());
   wick_json_set(ctx, root, "format", json_string(contents->tflite ? "tflite" : "pte"));
-  set_count(ctx, root, "bytes", file_size(contents));
+  wick_json_set_integer(ctx, root, "bytes", file_size(contents));
   wick_json_set(ctx, root, "method", wick_json_string(ctx, contents->method));
   json_t *methods = wick_json_add_array(ctx, root, "methods");
   WICK_EACH(name, contents->methods)
@@ -209,7 +205,7 @@ const char *wick_describe_pte_json(wick_context *ctx, const wick_contents *conte
     wick_json_set(ctx, root, "arena_bytes", json_null());
     wick_tflite_needs_to_json(ctx, &needs, root);
   }
-  set_count(ctx, root, "instructions", count_instructions(contents));
+  wick_json_set_integer(ctx, root, "instructions", count_instructions(contents));
 
   json_t *operators = wick_json_add_array(ctx, root, "operators");
   wick_used_operators used = operators_of(ctx, contents);
@@ -217,7 +213,7 @@ const char *wick_describe_pte_json(wick_context *ctx, const wick_contents *conte
     json_t *object = wick_json_add_object(ctx, operators, NULL);
     wick_json_set(ctx, object, "name",
                   wick_json_string(ctx, wick_operator_text(ctx, op->name, op->overload)));
-    set_count(ctx, object, "calls", op->calls);
+    wick_json_set_integer(ctx, object, "calls", op->calls);
     wick_json_set(ctx, object, "supported", json_boolean(op->kernel));
   }
   json_t *delegates = wick_json_add_array(ctx, root, "delegates");

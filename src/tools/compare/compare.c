@@ -237,8 +237,7 @@ static const wick_layer_error *find_first_drift(const wick_comparer *it) {
 wick_comparison wick_compare_files(wick_context *ctx, const char *model_path,
                                    const char *program_path, const wick_compare_options *options) {
   wick_comparer it = {ctx, model_path, .result = {options}};
-  if (wick_file_kind_of(ctx, program_path) != WICK_FILE_TFLITE)
-    wick_require_file(ctx, program_path, WICK_FILE_PTE);
+  wick_require_program(ctx, program_path);
   it.contents = wick_read_contents(ctx, wick_format(ctx, "'%s'", program_path),
                                    wick_read_file(ctx, program_path), options->method);
   wick_pool *pool = wick_pool_create(ctx, options->threads);

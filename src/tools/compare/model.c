@@ -100,9 +100,9 @@ static void match_methods(wick_comparer *it) {
   for (size_t i = 0; i < all.count; i++) {
     it->numbers[i] = -1;
     WICK_EACH_METHOD(number, graph)
-    if (wick_same(wick_method_within(it->ctx, &it->model, number).name, all.items[i]->method) ||
-        (!number && all.count == 1))
-      it->numbers[i] = number;
+      if (wick_same(wick_method_within(it->ctx, &it->model, number).name, all.items[i]->method) ||
+          (!number && all.count == 1))
+        it->numbers[i] = number;
     if (it->numbers[i] < 0)
       continue;
     require_same_ports(it, "input", graph->inputs, it->numbers[i], all.items[i]->metadata.inputs);

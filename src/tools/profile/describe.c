@@ -121,10 +121,6 @@ const char *wick_profile_text(wick_context *ctx, const wick_profile_result *prof
 
 /* ---- JSON ---- */
 
-static void set_integer(wick_context *ctx, json_t *object, const char *key, int64_t value) {
-  wick_json_set(ctx, object, key, json_integer(value));
-}
-
 static void set_text(wick_context *ctx, json_t *object, const char *key, const char *text) {
   wick_json_set(ctx, object, key, wick_json_string(ctx, text));
 }
@@ -137,44 +133,44 @@ static void add_work(wick_context *ctx, json_t *entry, const double *counts, int
 
 static void add_step(wick_context *ctx, json_t *list, const wick_profiled_step *step) {
   json_t *entry = wick_json_add_object(ctx, list, NULL);
-  set_integer(ctx, entry, "step", step->index);
+  wick_json_set_integer(ctx, entry, "step", step->index);
   set_text(ctx, entry, "name", step->name);
   set_text(ctx, entry, "type", step->type);
   bool is_timed = step->work.kernel;
   wick_json_set(ctx, entry, "cycles", is_timed ? json_integer(step->cpu_cycles) : json_null());
   if (step->measured) {
     json_t *measured = wick_json_add_object(ctx, entry, "measured");
-    set_integer(ctx, measured, "cycles", step->measured->cycles);
-    set_integer(ctx, measured, "npu_cycles", step->measured->npu_cycles);
-    set_integer(ctx, measured, "sram_read", step->measured->sram_read);
-    set_integer(ctx, measured, "sram_write", step->measured->sram_write);
-    set_integer(ctx, measured, "external_read", step->measured->external_read);
+    wick_json_set_integer(ctx, measured, "cycles", step->measured->cycles);
+    wick_json_set_integer(ctx, measured, "npu_cycles", step->measured->npu_cycles);
+    wick_json_set_integer(ctx, measured, "sram_read", step->measured->sram_read);
+    wick_json_set_integer(ctx, measured, "sram_write", step->measured->sram_write);
+    wick_json_set_integer(ctx, measured, "external_read", step->measured->external_read);
   }
   if (!is_timed)
     return;
   wick_json_set(ctx, entry, "is_guess", json_boolean(!wick_is_measured(&step->work)));
-  set_integer(ctx, entry, "path", step->work.path);
+  wick_json_set_integer(ctx, entry, "path", step->work.path);
   add_work(ctx, entry, step->work.counts, WICK_WORK_COUNTS);
   json_t *commands = step->commands.count ? wick_json_add_array(ctx, entry, "commands") : NULL;
   WICK_EACH(command, step->commands) {
     json_t *item = wick_json_add_object(ctx, commands, NULL);
     set_text(ctx, item, "kernel", command->kernel);
     set_text(ctx, item, "text", command->text);
-    set_integer(ctx, item, "cycles", command->cycles);
+    wick_json_set_integer(ctx, item, "cycles", command->cycles);
     add_work(ctx, item, command->work.counts, WICK_CM_WORK_COUNTS);
   }
 }
 
 void wick_describe_totals(wick_context *ctx, json_t *root, const wick_profile_result *p) {
-  set_integer(ctx, root, "cycles", total_cycles(p));
+  wick_json_set_integer(ctx, root, "cycles", total_cycles(p));
   wick_json_set(ctx, root, "milliseconds", p->model ? json_real(milliseconds(p)) : json_null());
   json_t *beats = wick_json_add_object(ctx, json_object_get(root, "npu"), "beats");
-  set_integer(ctx, beats, "sram_read", p->beats[WICK_SRAM][WICK_READ]);
-  set_integer(ctx, beats, "sram_write", p->beats[WICK_SRAM][WICK_WRITE]);
-  set_integer(ctx, beats, "external_read", p->beats[WICK_EXTERNAL][WICK_READ]);
-  set_integer(ctx, beats, "external_write", p->beats[WICK_EXTERNAL][WICK_WRITE]);
+  wick_json_set_integer(ctx, beats, "sram_read", p->beats[WICK_SRAM][WICK_READ]);
+  wick_json_set_integer(ctx, beats, "sram_write", p->beats[WICK_SRAM][WICK_WRITE]);
+  wick_json_set_integer(ctx, beats, "external_read", p->beats[WICK_EXTERNAL][WICK_READ]);
+  wick_json_set_integer(ctx, beats, "external_write", p->beats[WICK_EXTERNAL][WICK_WRITE]);
   json_t *cpu = wick_json_add_object(ctx, root, "cpu");
-  set_integer(ctx, cpu, "cycles", p->cpu_cycles);
+  wick_json_set_integer(ctx, cpu, "cycles", p->cpu_cycles);
   json_t *list = wick_json_add_array(ctx, root, "hints");
   wick_hints hints = wick_find_hints(ctx, p);
   WICK_EACH(hint, hints)
@@ -185,14 +181,14 @@ static void add_layer(wick_context *ctx, json_t *list, uint32_t step,
                       const wick_profiled_layer *layer) {
   json_t *entry = wick_json_add_object(ctx, list, NULL);
   wick_npu_shape s = layer->shape;
-  set_integer(ctx, entry, "step", step);
+  wick_json_set_integer(ctx, entry, "step", step);
   set_text(ctx, entry, "kind", wick_layer_kind(ctx, layer->op));
   wick_json_set_shape(ctx, entry, "shape", (wick_shape){3, {s.height, s.width, s.depth}});
-  set_integer(ctx, entry, "cycles", layer->cycles);
+  wick_json_set_integer(ctx, entry, "cycles", layer->cycles);
   set_text(ctx, entry, "bound", bound_text(layer));
-  set_integer(ctx, entry, "macs", layer->macs);
-  set_integer(ctx, entry, "operations", layer->operations);
-  set_integer(ctx, entry, "offset", layer->op->offset);
+  wick_json_set_integer(ctx, entry, "macs", layer->macs);
+  wick_json_set_integer(ctx, entry, "operations", layer->operations);
+  wick_json_set_integer(ctx, entry, "offset", layer->op->offset);
 }
 
 const char *wick_profile_json(wick_context *ctx, const wick_profile_result *p) {
@@ -201,9 +197,9 @@ const char *wick_profile_json(wick_context *ctx, const wick_profile_result *p) {
   set_text(ctx, root, "memory_mode", p->memory_mode);
   json_t *npu = wick_json_add_object(ctx, root, "npu");
   set_text(ctx, npu, "name", p->model ? p->model->name : NULL);
-  set_integer(ctx, npu, "clock_hz", (int64_t)p->system.clock_hz);
-  set_integer(ctx, npu, "cycles", p->npu_cycles);
-  set_integer(ctx, npu, "mac_active_cycles", p->mac_cycles);
+  wick_json_set_integer(ctx, npu, "clock_hz", (int64_t)p->system.clock_hz);
+  wick_json_set_integer(ctx, npu, "cycles", p->npu_cycles);
+  wick_json_set_integer(ctx, npu, "mac_active_cycles", p->mac_cycles);
   wick_describe_totals(ctx, root, p);
   json_t *steps = wick_json_add_array(ctx, json_object_get(root, "cpu"), "steps");
   WICK_EACH(step, p->steps)

@@ -264,8 +264,7 @@ wick_profile_result wick_profile_program(wick_context *ctx, const char *file_nam
 
 wick_profile_result wick_profile_file(wick_context *ctx, const char *path,
                                       const wick_profile_options *options) {
-  if (wick_file_kind_of(ctx, path) != WICK_FILE_TFLITE)
-    wick_require_file(ctx, path, WICK_FILE_PTE);
+  wick_require_program(ctx, path);
   wick_profile_result profile = wick_profile_program(ctx, path, wick_read_file(ctx, path), options);
   WICK_EACH(step, profile.steps)
     if (wick_same(step->name, WICK_TOSA_BACKEND))

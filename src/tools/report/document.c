@@ -11,10 +11,6 @@ enum { REPORT_VERSION = 1 };
 /* JSON has no infinity. */
 static const double MOST_DECIBELS = 200;
 
-static void set_integer(wick_context *ctx, json_t *object, const char *key, uint64_t value) {
-  wick_json_set(ctx, object, key, json_integer((json_int_t)value));
-}
-
 static void set_text(wick_context *ctx, json_t *object, const char *key, const char *text) {
   wick_json_set(ctx, object, key, wick_json_string(ctx, text ? text : ""));
 }
@@ -48,33 +44,33 @@ static json_t *add_entry(wick_context *ctx, json_t *list, const wick_node *node)
 static void add_npu(wick_context *ctx, json_t *report, const wick_findings *found) {
   const wick_cost *total = &found->npu;
   json_t *npu = wick_json_add_object(ctx, report, "npu");
-  set_integer(ctx, npu, "partitions", found->c->assembly.partitions.count);
-  set_integer(ctx, npu, "cycles", (uint64_t)total->cycles);
-  set_integer(ctx, npu, "vela_cycles", (uint64_t)total->vela_cycles);
-  set_integer(ctx, npu, "clock_hz", (uint64_t)total->clock_hz);
+  wick_json_set_integer(ctx, npu, "partitions", found->c->assembly.partitions.count);
+  wick_json_set_integer(ctx, npu, "cycles", (uint64_t)total->cycles);
+  wick_json_set_integer(ctx, npu, "vela_cycles", (uint64_t)total->vela_cycles);
+  wick_json_set_integer(ctx, npu, "clock_hz", (uint64_t)total->clock_hz);
   double seconds = total->clock_hz ? (double)total->cycles / (double)total->clock_hz : 0;
   wick_json_set(ctx, npu, "milliseconds", json_real(1e3 * seconds));
-  set_integer(ctx, npu, "macs", (uint64_t)total->macs);
-  set_integer(ctx, npu, "sram_bytes", (uint64_t)total->sram_bytes);
-  set_integer(ctx, npu, "dram_bytes", (uint64_t)total->dram_bytes);
-  set_integer(ctx, npu, "flash_bytes", (uint64_t)total->flash_bytes);
-  set_integer(ctx, npu, "verified_samples", found->c->verdict.samples);
-  set_integer(ctx, npu, "verified_random_inputs", found->c->verdict.random_inputs);
+  wick_json_set_integer(ctx, npu, "macs", (uint64_t)total->macs);
+  wick_json_set_integer(ctx, npu, "sram_bytes", (uint64_t)total->sram_bytes);
+  wick_json_set_integer(ctx, npu, "dram_bytes", (uint64_t)total->dram_bytes);
+  wick_json_set_integer(ctx, npu, "flash_bytes", (uint64_t)total->flash_bytes);
+  wick_json_set_integer(ctx, npu, "verified_samples", found->c->verdict.samples);
+  wick_json_set_integer(ctx, npu, "verified_random_inputs", found->c->verdict.random_inputs);
 
   const wick_executable *binary = wick_main_binary(&found->c->assembly);
   if (binary && binary->curve.count) {
     json_t *curve = wick_json_add_array(ctx, npu, "sram_curve");
     WICK_EACH(point, binary->curve) {
       json_t *entry = wick_json_add_object(ctx, curve, NULL);
-      set_integer(ctx, entry, "sram_bytes", (uint64_t)point->sram_bytes);
-      set_integer(ctx, entry, "cycles", (uint64_t)point->cycles);
+      wick_json_set_integer(ctx, entry, "sram_bytes", (uint64_t)point->sram_bytes);
+      wick_json_set_integer(ctx, entry, "cycles", (uint64_t)point->cycles);
     }
   }
 
   json_t *repairs = wick_json_add_array(ctx, npu, "repairs");
   WICK_EACH(repair, found->c->repairs) {
     json_t *entry = add_entry(ctx, repairs, repair->node);
-    set_integer(ctx, entry, "count", repair->count);
+    wick_json_set_integer(ctx, entry, "count", repair->count);
     set_text(ctx, entry, "failure", repair->failure);
     set_text(ctx, entry, "remedy", repair->remedy);
   }
@@ -86,7 +82,7 @@ static void add_time(wick_context *ctx, json_t *report, const wick_findings *fou
   WICK_EACH(step, found->cpu_steps) {
     json_t *entry = add_entry(ctx, steps, step->node);
     set_text(ctx, entry, "kernel", step->kernel);
-    set_integer(ctx, entry, "cycles", (uint64_t)step->cycles);
+    wick_json_set_integer(ctx, entry, "cycles", (uint64_t)step->cycles);
   }
 }
 
@@ -110,14 +106,14 @@ static void add_layers(wick_context *ctx, json_t *report, const wick_findings *f
   json_t *list = wick_json_add_array(ctx, report, "layers");
   WICK_EACH(layer, found->layers) {
     json_t *entry = add_entry(ctx, list, layer->slowest->node);
-    set_integer(ctx, entry, "cycles", (uint64_t)layer->cycles);
+    wick_json_set_integer(ctx, entry, "cycles", (uint64_t)layer->cycles);
     set_text(ctx, entry, "bound",
              found->graph->target->npu
                  ? wick_bottleneck_name(wick_bottleneck_of(layer->busy, layer->cycles))
                  : "CPU");
-    set_integer(ctx, entry, "macs", (uint64_t)layer->macs);
-    set_integer(ctx, entry, "npu_operations", (uint64_t)layer->operations);
-    set_integer(ctx, entry, "sram_bytes", (uint64_t)layer->sram_bytes);
+    wick_json_set_integer(ctx, entry, "macs", (uint64_t)layer->macs);
+    wick_json_set_integer(ctx, entry, "npu_operations", (uint64_t)layer->operations);
+    wick_json_set_integer(ctx, entry, "sram_bytes", (uint64_t)layer->sram_bytes);
   }
 }
 
@@ -125,20 +121,20 @@ static void add_memory(wick_context *ctx, json_t *report, const wick_findings *f
   const wick_compile_result *c = found->c;
   const wick_memory_plan *plan = &c->emitted.memory;
   json_t *memory = wick_json_add_object(ctx, report, "memory");
-  set_integer(ctx, memory, "sram_bytes", (uint64_t)found->sram_bytes);
+  wick_json_set_integer(ctx, memory, "sram_bytes", (uint64_t)found->sram_bytes);
   uint64_t budget = c->settings->assembly.sram_budget;
   wick_json_set(ctx, memory, "sram_budget",
                 budget ? json_integer((json_int_t)budget) : json_null());
-  set_integer(ctx, memory, "scratch_bytes", (uint64_t)found->scratch_bytes);
+  wick_json_set_integer(ctx, memory, "scratch_bytes", (uint64_t)found->scratch_bytes);
   wick_json_set(ctx, memory, "scratch_in_sram", json_boolean(found->scratch_in_sram));
-  set_integer(ctx, memory, "fast_scratch_bytes", (uint64_t)found->fast_scratch_bytes);
-  set_integer(ctx, memory, "arena_bytes", (uint64_t)found->arena_bytes);
-  set_integer(ctx, memory, "arena_lower_bound", plan->lower_bound);
-  set_integer(ctx, memory, "state_bytes", plan->state_bytes);
-  set_integer(ctx, memory, "program_sram_bytes", c->assembly.program_sram_bytes);
-  set_integer(ctx, memory, "overlap_bytes", c->assembly.shared_bytes);
+  wick_json_set_integer(ctx, memory, "fast_scratch_bytes", (uint64_t)found->fast_scratch_bytes);
+  wick_json_set_integer(ctx, memory, "arena_bytes", (uint64_t)found->arena_bytes);
+  wick_json_set_integer(ctx, memory, "arena_lower_bound", plan->lower_bound);
+  wick_json_set_integer(ctx, memory, "state_bytes", plan->state_bytes);
+  wick_json_set_integer(ctx, memory, "program_sram_bytes", c->assembly.program_sram_bytes);
+  wick_json_set_integer(ctx, memory, "overlap_bytes", c->assembly.shared_bytes);
   wick_json_set(ctx, memory, "io_in_scratch", json_boolean(c->settings->assembly.io_in_scratch));
-  set_integer(ctx, memory, "program_bytes", c->emitted.program.size);
+  wick_json_set_integer(ctx, memory, "program_bytes", c->emitted.program.size);
 
   json_t *at_peak = wick_json_add_array(ctx, memory, "arena_at_peak");
   WICK_EACH(buffer, plan->at_peak) {
@@ -146,14 +142,14 @@ static void add_memory(wick_context *ctx, json_t *report, const wick_findings *f
     json_t *entry = add_entry(ctx, at_peak, node);
     set_text(ctx, entry, "name", node->attrs.name);
     set_text(ctx, entry, "type", wick_type_text(ctx, node->type));
-    set_integer(ctx, entry, "bytes", (*buffer)->size);
+    wick_json_set_integer(ctx, entry, "bytes", (*buffer)->size);
   }
   json_t *timeline = wick_json_add_array(ctx, memory, "timeline");
   WICK_EACH(event, found->timeline) {
     json_t *entry = add_entry(ctx, timeline, event->node);
     set_text(ctx, entry, "runs_on", event->runs_on);
-    set_integer(ctx, entry, "arena_bytes", (uint64_t)event->arena_bytes);
-    set_integer(ctx, entry, "npu_bytes", (uint64_t)event->npu_bytes);
+    wick_json_set_integer(ctx, entry, "arena_bytes", (uint64_t)event->arena_bytes);
+    wick_json_set_integer(ctx, entry, "npu_bytes", (uint64_t)event->npu_bytes);
   }
 }
 
@@ -165,8 +161,8 @@ static void add_accuracy(wick_context *ctx, json_t *report, const wick_compile_r
   }
   json_t *accuracy = wick_json_add_object(ctx, report, "accuracy");
   wick_json_set(ctx, accuracy, "sqnr", decibels(measured->sqnr));
-  set_integer(ctx, accuracy, "samples", measured->samples);
-  set_integer(ctx, accuracy, "harder_samples", measured->harder_samples);
+  wick_json_set_integer(ctx, accuracy, "samples", measured->samples);
+  wick_json_set_integer(ctx, accuracy, "harder_samples", measured->harder_samples);
   wick_json_set(ctx, accuracy, "held_out", json_boolean(measured->held_out));
   double widening = c->quantized.widening;
   wick_json_set(ctx, accuracy, "widening", widening > 0 ? json_real(widening) : json_null());
@@ -205,8 +201,8 @@ static void add_methods(wick_context *ctx, json_t *report, const wick_findings *
     json_t *entry = wick_json_add_object(ctx, list, NULL);
     set_text(ctx, entry, "name", cost->method->name);
     wick_json_set(ctx, entry, "size_of", wick_json_string(ctx, cost->method->size_of));
-    set_integer(ctx, wick_json_add_object(ctx, entry, "npu"), "cycles",
-                (uint64_t)cost->profile.npu_cycles);
+    wick_json_set_integer(ctx, wick_json_add_object(ctx, entry, "npu"), "cycles",
+                          (uint64_t)cost->profile.npu_cycles);
     wick_describe_totals(ctx, entry, &cost->profile);
     wick_json_set(ctx, entry, "sqnr",
                   found->c->quantized.accuracy.samples ? decibels(cost->sqnr) : json_null());
@@ -215,7 +211,7 @@ static void add_methods(wick_context *ctx, json_t *report, const wick_findings *
 
 static void add_removal(wick_context *ctx, json_t *report, wick_removal removed) {
   json_t *entry = wick_json_add_object(ctx, report, "removed");
-  set_integer(ctx, entry, "channels", removed.channels);
+  wick_json_set_integer(ctx, entry, "channels", removed.channels);
   wick_json_set(ctx, entry, "error_bound", json_real(removed.error));
 }
 
@@ -223,7 +219,7 @@ json_t *wick_report_document(wick_context *ctx, const wick_findings *found) {
   const wick_compile_result *c = found->c;
   wick_generator *generator = c->backend.generator;
   json_t *report = wick_json_own(ctx, json_object());
-  set_integer(ctx, report, "version", REPORT_VERSION);
+  wick_json_set_integer(ctx, report, "version", REPORT_VERSION);
   set_text(ctx, report, "wick_version", WICK_VERSION);
   bool has_run_vela = found->npu.clock_hz && generator->codegen->version;
   wick_json_set(
@@ -235,9 +231,9 @@ json_t *wick_report_document(wick_context *ctx, const wick_findings *found) {
   wick_json_set(ctx, report, "board",
                 wick_json_string(ctx, c->settings->board ? c->settings->board->name : NULL));
   json_t *operators = wick_json_add_object(ctx, report, "operators");
-  set_integer(ctx, operators, "npu", found->npu_operators);
-  set_integer(ctx, operators, "cpu", found->cpu_operators);
-  set_integer(ctx, operators, "conversions", found->conversions);
+  wick_json_set_integer(ctx, operators, "npu", found->npu_operators);
+  wick_json_set_integer(ctx, operators, "cpu", found->cpu_operators);
+  wick_json_set_integer(ctx, operators, "conversions", found->conversions);
   add_removal(ctx, report, found->graph->removed);
   add_npu(ctx, report, found);
   add_time(ctx, report, found);

@@ -151,9 +151,8 @@ static double sqnr_of(const wick_findings *found, int method) {
 static void total_methods(wick_context *ctx, wick_findings *found) {
   const wick_compile_result *c = found->c;
   const wick_target *target = c->backend.target;
-  found->is_timed = target->npu ||
-                    (wick_is_cortex_m(target) && !c->settings->assembly.ships_tosa) ||
-                    !target->codegen;
+  found->is_timed = target->npu || !target->codegen ||
+                    (wick_has_binaries(target) && !c->settings->assembly.ships_tosa);
   WICK_EACH_METHOD(number, found->graph) {
     wick_method_cost cost = {&c->assembly.host.methods.items[wick_method_index(number)],
                              .sqnr = sqnr_of(found, number)};
