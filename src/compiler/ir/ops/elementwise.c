@@ -50,8 +50,9 @@ static wick_type infer_cast(wick_context *ctx, const wick_node *node) {
 static wick_type infer_quantize(wick_context *ctx, const wick_node *node) {
   const wick_attrs *attrs = &node->attrs;
   wick_type type = infer_cast(ctx, node);
-  REQUIRE(wick_is_float(node->in[0]) && !wick_dtype_is_float(type.dtype) && attrs->scale > 0,
-          "floats, an integer dtype and a scale");
+  REQUIRE(node->in[0]->type.dtype == WICK_F32 && !wick_dtype_is_float(type.dtype) &&
+              attrs->scale > 0,
+          "f32, an integer dtype and a scale");
   REQUIRE(attrs->low >= (double)wick_dtype_min(type.dtype) && attrs->low <= attrs->high &&
               attrs->high <= fmin((double)wick_dtype_max(type.dtype), INT32_MAX),
           "bounds within its dtype");
