@@ -11,7 +11,7 @@ import pytest
 import torch
 from harness.cli import U55, U65, U85, wick
 from harness.model import export, import_file
-from harness.paths import ROOT, WICK
+from harness.paths import ROOT
 from stock_programs import exported
 
 QEMU = [
