@@ -288,6 +288,16 @@ static wick_nodes parse_operands(parser *p, wick_builder *b, const wick_map *val
   return operands;
 }
 
+/* A program finds its ports and state by name, so each has one. `value` may be NULL. */
+static const char *default_name(const parser *p, const wick_graph *graph, const wick_op *op,
+                                const char *value) {
+  if (op == &wick_op_output)
+    return wick_format(p->ctx, "output_%zu", graph->outputs.count);
+  if (op != &wick_op_input && op != &wick_op_state)
+    return NULL;
+  return value ? value : wick_format(p->ctx, "%s_on_line_%d", op->name, p->line);
+}
+
 static void parse_node(parser *p, wick_builder *b, wick_map *values) {
   const char *name = accept(p, '%') ? parse_word(p, "a name") : NULL;
   if (name && wick_map_get(values, name))
@@ -305,9 +315,7 @@ static void parse_node(parser *p, wick_builder *b, wick_map *values) {
   b->origin = origin;
 
   wick_nodes operands = parse_operands(p, b, values);
-  wick_attrs attrs = {.name = op == &wick_op_input ? name : NULL};
-  if (op == &wick_op_output)
-    attrs.name = wick_format(p->ctx, "output_%zu", b->graph->outputs.count);
+  wick_attrs attrs = {.name = default_name(p, b->graph, op, name)};
   parse_attrs(p, op, &attrs);
   bool is_typed = accept(p, ':');
   wick_type type = is_typed ? parse_type(p) : (wick_type){WICK_F32};
