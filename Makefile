@@ -9,7 +9,7 @@ FUZZ ?= 600
 OPTIONS ?= --write
 CONFIGURE = cmake -G Ninja -DWICK_TOOLS="$(WICK_TOOLS)" --log-level=WARNING
 
-.PHONY: build ready wheel windows macos windows-wheel macos-wheel wine demo test conformance fuzz sweep operator-table opinfo-table onnx-table bench accuracy language codegen scaling host-speed emulator-speed timing cpu-costs kernel-costs cortex-m lint format clean
+.PHONY: build ready wheel windows macos windows-wheel macos-wheel wine demo test conformance fuzz sweep operator-table opinfo-table onnx-table lint format clean
 
 # Installs nothing, unlike the targets below it.
 build:
@@ -87,49 +87,18 @@ onnx-table: ready
 	PYTHONPATH=tests/conformance $(ORACLES) -m onnx_models.graphs
 	PYTHONPATH=tests/conformance $(ORACLES) -m onnx_models.table
 
-bench: ready
-	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/peers.py $(OPTIONS)
-
-accuracy: ready
-	@scripts/setup third-party
-	PYTHONPATH=tests/conformance $(ORACLES) bench/accuracy.py $(OPTIONS)
-
-language: ready
-	@scripts/setup language
-	PYTHONPATH=python:tests/conformance $(ORACLES) bench/language.py $(OPTIONS)
-
-codegen: ready
-	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/codegen.py $(OPTIONS)
-
-scaling: ready
-	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/scaling.py $(OPTIONS)
-
-host-speed: ready
-	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/host_speed.py $(OPTIONS)
-
-emulator-speed: ready
-	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/emulator_speed.py $(OPTIONS)
-
-timing: ready
-	@scripts/setup oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/timing.py $(OPTIONS)
-
-cpu-costs: ready
-	@scripts/setup firmware oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/cpu_costs.py $(OPTIONS)
-
-kernel-costs: ready
-	@scripts/setup firmware oracles
-	PYTHONPATH=tests/conformance $(ORACLES) bench/kernel_costs.py $(OPTIONS)
-
-cortex-m: ready
-	@scripts/setup firmware oracles pipeline
-	PYTHONPATH=tests/conformance $(ORACLES) bench/cortex_m.py $(OPTIONS)
+# Each runs the script of its name in bench/, after installing what it NEEDS besides the oracles.
+BENCHMARKS = bench accuracy language codegen scaling host-speed emulator-speed timing cpu-costs \
+  kernel-costs cortex-m footprint
+bench accuracy: NEEDS = third-party
+language: NEEDS = language
+cpu-costs kernel-costs footprint: NEEDS = firmware
+cortex-m: NEEDS = firmware pipeline
+.PHONY: $(BENCHMARKS)
+$(BENCHMARKS): ready
+	@scripts/setup oracles $(NEEDS)
+	PYTHONPATH=python:tests/conformance $(ORACLES) bench/$(subst bench,peers,$(subst -,_,$@)).py $(OPTIONS)
+	@PYTHONPATH=tests/conformance $(ORACLES) bench/headlines.py
 
 lint:
 	@scripts/setup build test lint

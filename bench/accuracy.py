@@ -3,9 +3,8 @@
 import argparse
 import sys
 import tempfile
-from importlib.metadata import version
 from pathlib import Path
-from statistics import mean, median
+from statistics import geometric_mean, mean, median
 
 import numpy as np
 import third_party
@@ -14,8 +13,8 @@ from accuracy_flows import Accuracy, ask_compare, run_and_judge, with_executorch
 from harness.docs import markdown_table, replace_section
 from harness.model import Model
 from harness.paths import ROOT, shared
-from peers import require_one_vela
-from tables import number
+from recorded import require_one_vela, versions
+from tables import cells, number, ratio_of
 
 PAGE = ROOT / "docs" / "reference" / "benchmarks.md"
 SHARED_MODELS = ("mbconv", "transformer", "lstm", "gru", "spectrum", "detector")
@@ -23,6 +22,9 @@ GROUPS = {
     "held-out": [*third_party.HELD_OUT],
     "development": [*third_party.DEVELOPMENT, *SHARED_MODELS],
 }
+# Its weights are held out, but Wick's speed was tuned on the same network with random ones.
+TUNED_FOR_SPEED = ("mobilenet_v2",)
+COSTS = ("NPU, k cycles", "CPU, k cycles", "SRAM, KiB")
 HONESTY_SAMPLES = (8, third_party.LONG_CALIBRATION_SAMPLES)
 HONEST_DB = 3  # how far the summary's figure may be from the measured one with no warning
 
@@ -32,7 +34,8 @@ def parse_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--group", choices=GROUPS, help="default: both")
     add("--models", type=lambda text: text.split(","), metavar="A,B", help="default: all")
-    add("--cycles", action="store_true", help="also compile with ExecuTorch, for its cycles")
+    add("--cycles", action="store_true", help="ExecuTorch's, for the development models too")
+    add("--record", dest="reuse", action="store_false", help="measure ExecuTorch again")
     add("--honesty", action="store_true", help="check the figure that Wick's summary prints")
     add("--write", action="store_true", help=f"put the tables into {PAGE.relative_to(ROOT)}")
     options = parser.parse_args()
@@ -62,8 +65,9 @@ def decibels(accuracy: Accuracy) -> str:
     return "failed" if accuracy.sqnr is None and accuracy.error else number(accuracy.sqnr)
 
 
-def kilocycles(accuracy: Accuracy) -> str:
-    return "failed" if accuracy.error else number(accuracy.cycles and accuracy.cycles / 1000)
+def cost_cell(accuracy: Accuracy, column: str) -> str:
+    is_known = accuracy.cost.cycles or accuracy.cost.error
+    return cells(accuracy.cost)[column] if is_known else "-"
 
 
 def summary_cells(accuracy: Accuracy) -> list[str]:
@@ -82,28 +86,46 @@ def describe_gains(gains: dict[str, float], count: int) -> str:
     )
 
 
-def accuracy_table(names: list[str], with_cycles: bool) -> str:
+def describe_ratios(what: str, ratios: list[float]) -> str:
+    return (
+        f"{what} ratio: over {len(ratios)} models, the geometric mean is "
+        f"{geometric_mean(ratios):.2f} and the largest is {max(ratios):.2f}."
+    )
+
+
+def accuracy_table(names: list[str], with_cycles: bool, reuse: bool) -> str:
     rows, gains = [], {}
+    ratios: dict[str, list[float]] = {}
     for name in names:
         model = load_model(name)
         ours = show_progress(f"{name}, Wick", with_wick(model, model.calibration, run_and_judge))
-        theirs = show_progress(f"{name}, ExecuTorch", with_executorch(name, model, with_cycles))
+        theirs = with_executorch(name, model, with_cycles, reuse)
+        tools = [ours, show_progress(f"{name}, ExecuTorch", theirs)]
         if ours.sqnr is not None and theirs.sqnr is not None:
             gains[name] = ours.sqnr - theirs.sqnr
-        gain = f"{gains[name]:+.1f}" if name in gains else "-"
-        cycles = kilocycles(ours) + f" / {kilocycles(theirs)}" * with_cycles
-        reached = f"{decibels(ours)} / {decibels(theirs)}"
-        rows.append([name, gain, reached, *summary_cells(ours), cycles])
-    headings = [
-        "Model",
-        "Gain, dB",
-        "SQNR, dB",
-        "Wick's summary, dB",
-        "Warned",
-        "k cycles, by Vela",
-    ]
-    table = markdown_table(headings, rows)
-    return f"{table}\n\n{describe_gains(gains, len(names))}" if gains else table
+        total = ratio_of(ours.cost.cycles, theirs.cost.cycles)
+        if total and name not in TUNED_FOR_SPEED:
+            ratios.setdefault("Total", []).append(total)
+            ratios.setdefault("SRAM", []).append(ours.cost.sram_bytes / theirs.cost.sram_bytes)
+        rows.append(
+            [
+                name,
+                f"{gains[name]:+.1f}" if name in gains else "-",
+                " / ".join(map(decibels, tools)),
+                *summary_cells(ours),
+                *[number(total, 2)] * with_cycles,
+                *(
+                    " / ".join(cost_cell(t, cost) for t in tools[: 1 + with_cycles])
+                    for cost in COSTS
+                ),
+                number(ours.compile_seconds),
+            ]
+        )
+    quality = ["Gain, dB", "SQNR, dB", "Wick's summary, dB", "Warned"]
+    headings = ["Model", *quality, *["Total ratio"] * with_cycles, *COSTS, "Compile, s"]
+    notes = [describe_gains(gains, len(names))] if gains else []
+    notes += [describe_ratios(*each) for each in ratios.items()]
+    return "\n".join([markdown_table(headings, rows), "", *(f"- {note}" for note in notes)])
 
 
 def misleads(accuracy: Accuracy) -> bool:
@@ -134,19 +156,28 @@ def honesty_table(names: list[str]) -> str:
     )
 
 
+def publish(group: str, table: str, write: bool) -> None:
+    print(f"\n## {group}\n\n{table}", flush=True)
+    if write:
+        replace_section(PAGE, group, f"{table}\n\nWith {versions()}.")
+
+
+def measure_group(group: str, names: list[str], with_cycles: bool, reuse: bool) -> str:
+    # Sums then come out the same on any number of cores, and ExecuTorch can run in a fork.
+    torch.set_num_threads(1)
+    return accuracy_table(names, with_cycles or group == "held-out", reuse)
+
+
 def main() -> None:
     options = parse_options()
     require_one_vela()
-    # Sums then come out the same on any number of cores, and ExecuTorch can run in a fork.
-    torch.set_num_threads(1)
-    versions = f"Vela {version('ethos-u-vela')} and ExecuTorch {version('executorch')}"
     for group, names in options.groups.items():
-        if not names:
-            continue
-        table = honesty_table(names) if options.honesty else accuracy_table(names, options.cycles)
-        print(f"\n## {group}\n\n{table}", flush=True)
-        if options.write:
-            replace_section(PAGE, group, f"{table}\n\nFrom `make accuracy`, with {versions}.")
+        if names and options.honesty:
+            publish(group, honesty_table(names), write=False)
+        elif names:
+            publish(
+                group, measure_group(group, names, options.cycles, options.reuse), options.write
+            )
 
 
 if __name__ == "__main__":

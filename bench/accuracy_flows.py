@@ -1,26 +1,26 @@
 """The accuracy that Wick and ExecuTorch reach on one model, and what Wick says of its own."""
 
-import hashlib
 import json
 import re
+import resource
 import signal
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import executorch_flow
 import numpy as np
 import torch
-from flows import run_module
+from flows import Figures, figures_of, figures_of_lowered, known_fields, run_module
 from harness import peer
 from harness.cli import U55, wick
 from harness.isolation import isolated
 from harness.metrics import sqnr
-from harness.model import Model, cached_folder, load_outputs
+from harness.model import Model, load_outputs
+from recorded import recorded
 
 # Scales hardly change the cycles, and ExecuTorch calibrates slowly.
 SAMPLES_FOR_CYCLES = 8
@@ -30,7 +30,8 @@ MOST_CPU_SECONDS = 180
 @dataclass
 class Accuracy:
     sqnr: float | None = None  # of the worst output, on the test samples
-    cycles: int | None = None  # by Vela
+    cost: Figures = field(default_factory=Figures)
+    compile_seconds: float | None = None  # on one thread, with Vela's and the report's
     printed: float | None = None  # by Wick's summary
     warned: bool = False
     error: str | None = None
@@ -52,6 +53,11 @@ def ask_compare(model: Model, program: Path) -> float | None:
     return json.loads(comparison.stdout)["sqnr"]
 
 
+def seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def with_wick(
     model: Model, calibration: Path, judge: Callable[[Model, Path], float | None]
 ) -> Accuracy:
@@ -59,16 +65,23 @@ def with_wick(
         program, report = Path(folder, "model.pte"), Path(folder, "report.json")
         options = "--target", U55, "--calibration", calibration, "--report", report
         try:
-            process = wick("compile", model.path, *options, "-o", program)
+            start = seconds_of_children()
+            process = wick(
+                "compile", model.path, *options, "--no-cache", "--threads=1", "-o", program
+            )
+            seconds = seconds_of_children() - start
             reached = judge(model, program)
         except AssertionError as error:
             return Accuracy(error=str(error))
-        npu = json.loads(report.read_text())["npu"]
+        found = json.loads(report.read_text())
+        npu, cpu_ops = found["npu"], len(found["cpu_ops"])
+        cost = figures_of(program, U55, npu["vela_cycles"], npu["sram_bytes"], cpu_ops)
     print(process.stderr, end="", file=sys.stderr)
     printed = re.search(r"^Accuracy .*?(-?[\d.]+) dB", process.stdout, re.MULTILINE)
     return Accuracy(
         sqnr=reached,
-        cycles=npu.get("vela_cycles", npu["cycles"]),
+        cost=cost,
+        compile_seconds=seconds,
         printed=float(printed[1]) if printed else None,
         warned="warning:" in process.stderr,
     )
@@ -82,54 +95,47 @@ def give_up(_signal: int, _frame: object) -> None:
     raise TooSlow
 
 
-def executorch_sqnr(model: Model) -> float | None:
-    """None if that takes too long, as for a long recurrent layer, which it unrolls."""
+def in_limited_time(measure: Callable[[Model], Any], model: Model) -> dict[str, Any]:
+    """Some fields of Figures. There are none if that takes too long."""
     signal.signal(signal.SIGPROF, give_up)
     signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS)
     try:
-        quantized = executorch_flow.quantize(model.path, model.calibration, U55)
-        return worst_sqnr(model, run_module(quantized, model))
+        return known_fields(measure(model))
     except TooSlow:
-        return None
+        return {}
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def executorch_cycles(model: Model) -> int | None:
-    """None for a recurrent layer, which ExecuTorch unrolls and then takes minutes to lower."""
-    if any(re.search(r"aten\.(lstm|gru)\.", operator) for operator in operators(model)):
-        return None
+def executorch_sqnr(model: Model) -> Figures:
+    quantized = executorch_flow.quantize(model.path, model.calibration, U55)
+    return Figures(sqnr=worst_sqnr(model, run_module(quantized, model)))
+
+
+def executorch_cost(model: Model) -> Figures:
+    """Empty for a recurrent layer, which ExecuTorch unrolls and then takes minutes to lower."""
+    nodes = model.document()["graph_module"]["graph"]["nodes"]
+    if any(re.search(r"aten\.(lstm|gru)\.", node["target"]) for node in nodes):
+        return Figures()
     program = torch.export.load(model.path)
     calls = executorch_flow.read_calls(program, model.calibration)
-    return peer.lower(program, calls[:SAMPLES_FOR_CYCLES], U55).cycles
+    with tempfile.TemporaryDirectory() as folder:
+        lowered = peer.lower(program, calls[:SAMPLES_FOR_CYCLES], U55)
+        return figures_of_lowered(lowered, U55, Path(folder))
 
 
-def operators(model: Model) -> list[str]:
-    return [node["target"] for node in model.document()["graph_module"]["graph"]["nodes"]]
-
-
-def cached(measure: Callable[[Model], Any], name: str, model: Model) -> Any:
-    """One of ExecuTorch's figures, kept for each model, its data and the tools' versions."""
-
-    def fill(folder: Path) -> None:
-        (folder / "figure.json").write_text(json.dumps(isolated("ExecuTorch", measure, model)))
-
-    digest = hashlib.sha256(repr(operators(model)).encode())
-    for path in (model.calibration, model.input, model.folder / "expected.npz"):
-        with np.load(path) as file:
-            for array in file.values():
-                digest.update(array.tobytes())
-    key = digest.hexdigest(), U55, version("executorch"), version("ethos-u-vela")
-    folder = cached_folder(f"bench/{measure.__name__}/{name}", key, fill)
-    return json.loads((folder / "figure.json").read_text())
-
-
-def with_executorch(name: str, model: Model, with_cycles: bool) -> Accuracy:
+def with_executorch(name: str, model: Model, with_cost: bool, reuse: bool) -> Accuracy:
     """A model that is quantized and then fails to lower keeps its SQNR."""
-    accuracy = Accuracy()
-    try:
-        accuracy.sqnr = cached(executorch_sqnr, name, model)
-        accuracy.cycles = cached(executorch_cycles, name, model) if with_cycles else None
-    except AssertionError as error:
-        accuracy.error = str(error)
-    return accuracy
+
+    def figures(what: str, measure: Callable[[Model], Figures]) -> Figures:
+        def afresh() -> dict[str, Any]:
+            try:
+                return isolated("ExecuTorch", in_limited_time, measure, model)
+            except AssertionError as error:
+                return {"error": str(error)}
+
+        return Figures(**recorded(f"{name} (trained), {U55}, executorch {what}", afresh, reuse))
+
+    quality = figures("accuracy", executorch_sqnr)
+    cost = figures("cost", executorch_cost) if with_cost else Figures()
+    return Accuracy(quality.sqnr, cost, error=quality.error)

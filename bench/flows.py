@@ -4,11 +4,9 @@ import json
 import re
 import subprocess
 import tempfile
-import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +18,7 @@ from harness.metrics import sqnr, top1
 from harness.model import Model, cached_folder, save_outputs
 from harness.paths import VELA, shared
 from networks import network_model
+from recorded import recorded
 
 # MLPerf Tiny's models, and the output quality at which each is set against its TFLite file.
 SHARED_MODELS = {"resnet8": 20, "ds-cnn": 26, "mobilenet-vww": 26, "autoencoder": 32}
@@ -50,6 +49,7 @@ class Subject:
 
     name: str
     model: Any
+    is_small: bool = False  # it has the small inputs of the tests
 
     def top1(self, outputs: list[np.ndarray]) -> float | None:
         labels = self.model.folder / "labels.npy"
@@ -78,7 +78,7 @@ def run_module(module: Any, model: Any) -> list[np.ndarray]:
 
 def load_subject(name: str, full_size: bool) -> Subject:
     if name not in SHARED_MODELS:
-        return Subject(name, network_model(name, full_size=full_size))
+        return Subject(name, network_model(name, full_size=full_size), not full_size)
     origin = shared(f"models/{name}")
 
     def fill(folder: Path) -> None:
@@ -118,15 +118,19 @@ def with_wick(subject: Subject, target: str, folder: Path, options: list[str]) -
     return subject.judge(figures, program.run(subject.model.input))
 
 
+def figures_of_lowered(lowered: Any, target: str, folder: Path) -> Figures:
+    path, cpu_ops = folder / "model.pte", len(lowered.cpu_nodes())
+    path.write_bytes(lowered.edge.to_executorch().buffer)
+    return figures_of(path, target, lowered.cycles, lowered.sram_bytes, cpu_ops)
+
+
 def with_executorch(subject: Subject, target: str, folder: Path, quant: str) -> Figures:
     import executorch_flow
 
     def measure() -> Figures:
         model = subject.model
         lowered = executorch_flow.lower(model.path, model.calibration, target, quant)
-        path, cpu_ops = folder / "model.pte", len(lowered.cpu_nodes())
-        path.write_bytes(lowered.edge.to_executorch().buffer)
-        figures = figures_of(path, target, lowered.cycles, lowered.sram_bytes, cpu_ops)
+        figures = figures_of_lowered(lowered, target, folder)
         return subject.judge(figures, run_module(lowered.quantized, model))
 
     return isolated("ExecuTorch", measure)
@@ -185,8 +189,13 @@ def flows_for(name: str) -> dict[str, Flow]:
     return flows
 
 
+def known_fields(figures: Figures) -> dict[str, Any]:
+    blank = asdict(Figures())
+    return {field: value for field, value in asdict(figures).items() if value != blank[field]}
+
+
 def measure(subject: Subject, target: str, flow: str, reuse: bool) -> Figures:
-    """The figures of one flow. Those of the peers are kept, for runs that ask to `reuse` them."""
+    """The figures of one flow. ExecuTorch's are slow, so a run may `reuse` the recorded ones."""
 
     def afresh() -> Figures:
         with tempfile.TemporaryDirectory() as folder:
@@ -195,12 +204,7 @@ def measure(subject: Subject, target: str, flow: str, reuse: bool) -> Figures:
             except AssertionError as error:
                 return Figures(error=str(error))
 
-    if flow.startswith("wick"):
+    if not flow.startswith("executorch"):
         return afresh()
-    versions = [version(package) for package in ("executorch", "ethos-u-vela", "ai-edge-litert")]
-    answers = [zlib.crc32(array.tobytes()) for array in subject.model.expected]
-    key = subject.name, answers, target, flow, versions, list(asdict(Figures()))
-    path = cached_folder("bench/peers/figures", key, lambda _: None) / "figures.json"
-    if not (reuse and path.exists()):
-        path.write_text(json.dumps(asdict(afresh())))
-    return Figures(**json.loads(path.read_text()))
+    name = f"{subject.name}{' (small)' * subject.is_small}, {target}, {flow}"
+    return Figures(**recorded(name, lambda: known_fields(afresh()), reuse))

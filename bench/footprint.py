@@ -2,15 +2,15 @@
 
 import argparse
 import json
-import os
 import re
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-WICK = Path(os.environ.get("WICK", ROOT / "build" / "wick")).absolute()
+from harness.docs import markdown_table, replace_section
+from harness.paths import ROOT, WICK
+
 GCC = "arm-none-eabi-gcc -mcpu=cortex-m55 -mfloat-abi=hard -Os -ffunction-sections -fdata-sections"
 QEMU = "qemu-system-arm -M mps3-an547 -nographic -nic none -semihosting -kernel"
 LIMITS = {"flash": 12 * 1024, "static RAM": 512}
@@ -70,12 +70,18 @@ def compile_digits(folder: Path, *options: str) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", nargs="?", type=Path, help="for ethos-u55-128; default: digits")
-    program = parser.parse_args().program
+    parser.add_argument("--write", action="store_true", help="into docs/reference/benchmarks.md")
+    options, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        program = program.absolute() if program else compile_digits(folder)
-        for options in ((), ("--prechecked",)):
-            print(*options, measure(program, Path(tempfile.mkdtemp(dir=folder)), *options))
+        program = options.program.absolute() if options.program else compile_digits(folder)
+        for bundle, flags in (("Default", ()), ("`--prechecked`", ("--prechecked",))):
+            sizes = measure(program, Path(tempfile.mkdtemp(dir=folder)), *flags)
+            rows.append([bundle, *(f"{size:,}" for size in sizes.values())])
+    table = markdown_table(["Bundle", *(what[0].upper() + what[1:] for what in sizes)], rows)
+    print(table)
+    if options.write:
+        replace_section(ROOT / "docs/reference/benchmarks.md", "footprint", table)
 
 
 if __name__ == "__main__":

@@ -3,32 +3,39 @@
 import argparse
 import os
 import re
-import subprocess
 import sys
-from importlib.metadata import version
 from pathlib import Path
 
+import accuracy
 from cost import compile_cost
 from flows import SHARED_MODELS, TOOLS, flows_for, load_subject, measure
 from harness.cli import U55, U65, U85
 from harness.docs import replace_section
-from harness.paths import ROOT, VELA
+from harness.paths import ROOT
 from networks import SIZES
+from recorded import require_one_vela, versions
 from tables import Results, all_tables, cells
 
 MODELS = [*SHARED_MODELS, *SIZES]
-TIMED_MODELS = [*SHARED_MODELS, "mobilenet_v2"]
+TUNED_MODELS = [*SHARED_MODELS, "mobilenet_v2"]
+SMALL_MODELS = [
+    *("unet", "squeezenet", "wav2letter", "resnet18", "shufflenet_v2", "mobilenet_v3_small"),
+    *("conformer", "llama", "detector", "lraspp", "efficientnet_b0", "deit_tiny", "gru", "lstm"),
+]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--models", nargs="+", choices=["shared", *MODELS], default=MODELS, metavar="MODEL")
+    choices, usual = ["shared", *MODELS], "default: the held-out, the tuned and the small models"
+    add("--models", nargs="+", choices=choices, default=[], metavar="MODEL", help=usual)
     add("--targets", nargs="+", default=[U55, U65, U85], metavar="TARGET")
     add("--tools", nargs="+", choices=TOOLS, default=TOOLS)
     add("--small", action="store_true", help="give networks the small inputs of the tests")
-    add("--reuse", action="store_true", help="take the peers' untimed figures from earlier runs")
-    add("--untimed", action="store_true", help="leave out compile time and memory")
+    add("--reuse", action="store_true", default=True, help="take recorded figures; the default")
+    add("--record", dest="reuse", action="store_false", help="measure ExecuTorch again")
+    add("--untimed", action="store_true", default=True, help="the default")
+    add("--timed", dest="untimed", action="store_false", help="add both tools' compile time")
     add("--write", action="store_true", help="put the tables into docs/reference/benchmarks.md")
     options = parser.parse_args()
     groups = [SHARED_MODELS if name == "shared" else [name] for name in options.models]
@@ -36,24 +43,15 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def require_one_vela() -> None:
-    ours = subprocess.run([VELA, "--version"], capture_output=True, text=True, check=True).stdout
-    if ours.strip() != version("ethos-u-vela"):
-        sys.exit(f"Wick has Vela {ours.strip()} but ExecuTorch has {version('ethos-u-vela')}")
-
-
-def provenance() -> str:
-    """The command, the versions and the machine."""
+def provenance(section: str) -> str:
+    if section != "cost":
+        return f"With {versions()}."
     names = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     machine = f"{len(os.sched_getaffinity(0))} cores of {names[0] if names else os.uname().machine}"
-    command = f"make bench OPTIONS='{' '.join(sys.argv[1:])}'"
-    versions = f"Vela {version('ethos-u-vela')} and ExecuTorch {version('executorch')}"
-    return f"From `{command}`, with {versions}, on {machine}."
+    return f"With {versions()}, on {machine}."
 
 
-def main() -> None:
-    options = parse_options()
-    require_one_vela()
+def compare_tools(options: argparse.Namespace) -> None:
     subjects = {name: load_subject(name, not options.small) for name in options.models}
 
     results: Results = {}
@@ -69,7 +67,7 @@ def main() -> None:
 
     costs = {}
     if not options.untimed and {"wick", "executorch"} <= set(options.tools):
-        for name in (name for name in subjects if name in TIMED_MODELS):
+        for name in (name for name in subjects if name in TUNED_MODELS):
             job = subjects[name].model, options.targets[0]
             costs[name] = compile_cost("wick", *job), compile_cost("executorch", *job)
 
@@ -81,7 +79,20 @@ def main() -> None:
             print(f"\n## {section}\n\n{table}")
         if table and options.write:
             page = ROOT / "docs/reference/benchmarks.md"
-            replace_section(page, section, f"{table}\n\n{provenance()}")
+            replace_section(page, section, f"{table}\n\n{provenance(section)}")
+
+
+def main() -> None:
+    options = parse_options()
+    require_one_vela()
+    if options.models:
+        compare_tools(options)
+        return
+    table = accuracy.measure_group("held-out", accuracy.GROUPS["held-out"], True, options.reuse)
+    accuracy.publish("held-out", table, options.write)
+    small = {"models": SMALL_MODELS, "targets": [U55], "small": True}
+    for choice in ({"models": TUNED_MODELS}, small):
+        compare_tools(argparse.Namespace(**vars(options) | choice))
 
 
 if __name__ == "__main__":

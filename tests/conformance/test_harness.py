@@ -5,8 +5,9 @@ from unittest import SkipTest
 import numpy as np
 import pytest
 from harness import paths, reference, stock
+from harness.docs import read_section
 from harness.metrics import assert_close, assert_identical, assert_sqnr, sqnr
-from harness.model import run_eagerly
+from harness.model import import_file, run_eagerly
 
 
 def test_missing_shared_models_skip_a_test_but_fail_ci(monkeypatch, tmp_path):
@@ -63,3 +64,10 @@ def test_a_mixed_program_with_state_runs_on_the_oracles(tmp_path):
         assert_close(want, got, "the oracles against PyTorch")
     with pytest.raises(AssertionError, match="TOSABackend"):
         stock.run(path, [[calls[0][0].numpy()]])
+
+
+def test_the_readme_has_the_benchmarks_figures():
+    headlines = import_file(paths.ROOT / "bench/headlines.py").headlines()
+    assert read_section(paths.ROOT / "README.md", "headlines") == headlines, (
+        "run bench/headlines.py"
+    )
