@@ -77,7 +77,7 @@ static const char *as_json(wick_context *ctx, const wick_model_summary *s, talli
   wick_json_set(ctx, root, "weights",
                 json_pack("{sI sI sI}", "tensors", (json_int_t)s->weights, "elements",
                           (json_int_t)s->weight_elements, "bytes", (json_int_t)s->weight_bytes));
-  wick_json_set(ctx, root, "nodes", json_integer((json_int_t)s->operators.count));
+  wick_json_set_integer(ctx, root, "nodes", s->operators.count);
   json_t *counts = wick_json_add_object(ctx, root, "operators");
   WICK_EACH(op, operators)
     wick_json_set(ctx, counts, op->op, json_integer((json_int_t)op->count));

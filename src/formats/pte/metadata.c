@@ -37,19 +37,19 @@ static void set_ports(wick_context *ctx, json_t *parent, const char *key, wick_p
       wick_json_set_shape(ctx, object, "order", port->order);
     if (port->scale != 0) {
       wick_json_set(ctx, object, "scale", json_real(port->scale));
-      wick_json_set(ctx, object, "zero_point", json_integer(port->zero_point));
+      wick_json_set_integer(ctx, object, "zero_point", port->zero_point);
     }
     if (port->channel_count) {
       set_reals(ctx, object, "mean", port->mean, port->channel_count);
       set_reals(ctx, object, "std", port->std, port->channel_count);
-      wick_json_set(ctx, object, "channel_axis", json_integer(port->channel_axis));
+      wick_json_set_integer(ctx, object, "channel_axis", port->channel_axis);
     }
     if (port->is_narrowed)
       wick_json_set(ctx, object, "narrowed", json_true());
     if (port->range.count) {
       set_reals(ctx, object, "low", port->range.low, port->range.count);
       set_reals(ctx, object, "high", port->range.high, port->range.count);
-      wick_json_set(ctx, object, "range_axis", json_integer(port->range.axis));
+      wick_json_set_integer(ctx, object, "range_axis", port->range.axis);
     }
   }
 }
@@ -71,16 +71,13 @@ void wick_metadata_to_json(wick_context *ctx, const wick_pte_metadata *metadata,
   set_ports(ctx, object, "inputs", metadata->inputs);
   set_ports(ctx, object, "outputs", metadata->outputs);
   set_ports(ctx, object, "state", metadata->state);
-  wick_json_set(ctx, object, "arena_bytes", json_integer((json_int_t)metadata->arena_size));
-  wick_json_set(ctx, object, "scratch_bytes", json_integer((json_int_t)metadata->scratch_size));
+  wick_json_set_integer(ctx, object, "arena_bytes", metadata->arena_size);
+  wick_json_set_integer(ctx, object, "scratch_bytes", metadata->scratch_size);
   if (metadata->places_scratch)
-    wick_json_set(ctx, object, "scratch_offset",
-                  json_integer((json_int_t)metadata->scratch_offset));
-  wick_json_set(ctx, object, "fast_scratch_bytes",
-                json_integer((json_int_t)metadata->fast_scratch_size));
+    wick_json_set_integer(ctx, object, "scratch_offset", metadata->scratch_offset);
+  wick_json_set_integer(ctx, object, "fast_scratch_bytes", metadata->fast_scratch_size);
   if (metadata->shared_state_size)
-    wick_json_set(ctx, object, "shared_state_bytes",
-                  json_integer((json_int_t)metadata->shared_state_size));
+    wick_json_set_integer(ctx, object, "shared_state_bytes", metadata->shared_state_size);
   set_text(ctx, object, "size_of", metadata->size_of);
   if (metadata->size_of)
     wick_json_set(ctx, object, "takes_padding", json_boolean(metadata->takes_padding));
@@ -88,7 +85,7 @@ void wick_metadata_to_json(wick_context *ctx, const wick_pte_metadata *metadata,
 
 wick_bytes wick_metadata_encode(wick_context *ctx, const wick_pte_metadata *metadata) {
   json_t *root = wick_json_own(ctx, json_object());
-  wick_json_set(ctx, root, "version", json_integer(WICK_METADATA_VERSION));
+  wick_json_set_integer(ctx, root, "version", WICK_METADATA_VERSION);
   wick_metadata_to_json(ctx, metadata, root);
   const char *text = wick_json_text(ctx, root, JSON_COMPACT);
   return (wick_bytes){(const uint8_t *)text, strlen(text)};

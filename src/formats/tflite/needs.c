@@ -74,7 +74,7 @@ void wick_tflite_needs_to_json(wick_context *ctx, const wick_tflite_needs *needs
   json_t *operators = wick_json_add_array(ctx, micro, "operators");
   WICK_EACH(op, needs->operators)
     wick_json_push(ctx, operators, wick_json_string(ctx, op->name));
-  wick_json_set(ctx, micro, "variables", json_integer((json_int_t)needs->variables));
-  wick_json_set(ctx, micro, "arena_bytes", json_integer((json_int_t)needs->arena_bytes));
-  wick_json_set(ctx, micro, "tensor_bytes", json_integer((json_int_t)needs->tensor_bytes));
+  wick_json_set_integer(ctx, micro, "variables", needs->variables);
+  wick_json_set_integer(ctx, micro, "arena_bytes", needs->arena_bytes);
+  wick_json_set_integer(ctx, micro, "tensor_bytes", needs->tensor_bytes);
 }

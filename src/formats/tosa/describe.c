@@ -68,7 +68,7 @@ static void set_attribute(wick_context *ctx, json_t *attributes, const wick_tosa
 
 static void add_operator(wick_context *ctx, json_t *operators, const wick_tosa_operator *op) {
   json_t *entry = wick_json_add_object(ctx, operators, NULL);
-  wick_json_set(ctx, entry, "index", json_integer((json_int_t)op->index));
+  wick_json_set_integer(ctx, entry, "index", op->index);
   wick_json_set(ctx, entry, "op", json_string(wick_tosa_opcode_name(op->opcode)));
   set_tensors(ctx, entry, "inputs", op->inputs.items, op->inputs.count);
   set_tensors(ctx, entry, "outputs", (wick_tosa_tensor *[]){op->output, op->imaginary},
@@ -90,7 +90,7 @@ static json_t *document_of(wick_context *ctx, const wick_tosa_graph *graph) {
   json_t *root = wick_json_own(ctx, json_pack("{ss}", "format", "tosa"));
   set_tensors(ctx, root, "inputs", graph->inputs.items, graph->inputs.count);
   set_tensors(ctx, root, "outputs", graph->outputs.items, graph->outputs.count);
-  wick_json_set(ctx, root, "constant_bytes", json_integer((json_int_t)constant_bytes(graph)));
+  wick_json_set_integer(ctx, root, "constant_bytes", constant_bytes(graph));
   json_t *operators = wick_json_add_array(ctx, root, "operators");
   WICK_EACH(op, graph->operators)
     if (!(*op)->output->data)

@@ -146,7 +146,7 @@ static void describe_layer(wick_context *ctx, json_t *entry, const wick_layer_er
 const char *wick_comparison_json(wick_context *ctx, const wick_comparison *c) {
   json_t *root = wick_json_own(ctx, json_object());
 
-  wick_json_set(ctx, root, "samples", json_integer((json_int_t)c->samples));
+  wick_json_set_integer(ctx, root, "samples", c->samples);
   wick_json_set(ctx, root, "sqnr", decibels(c->worst ? c->worst->sqnr : INFINITY));
   wick_json_set(ctx, root, "passed", json_boolean(!wick_shortfall_text(ctx, c)));
   json_t *outputs = wick_json_add_array(ctx, root, "outputs");
@@ -159,8 +159,8 @@ const char *wick_comparison_json(wick_context *ctx, const wick_comparison *c) {
     wick_json_set(ctx, entry, "whole_sqnr", decibels(v->whole_sqnr));
     wick_json_set(ctx, entry, "largest_error", json_real(v->largest_error));
     wick_json_set(ctx, entry, "top1_agreement", share(output->agreed, output->decisions));
-    wick_json_set(ctx, entry, "not_finite", json_integer((json_int_t)v->not_finite));
-    wick_json_set(ctx, entry, "lost_masks", json_integer((json_int_t)v->lost_masks));
+    wick_json_set_integer(ctx, entry, "not_finite", v->not_finite);
+    wick_json_set_integer(ctx, entry, "lost_masks", v->lost_masks);
   }
   wick_json_set(ctx, root, "accuracy", share(c->program_correct, c->labelled));
   wick_json_set(ctx, root, "float_accuracy", share(c->float_correct, c->labelled));
@@ -168,7 +168,7 @@ const char *wick_comparison_json(wick_context *ctx, const wick_comparison *c) {
     describe_layer(ctx, wick_json_add_object(ctx, root, "first_drift"), c->first_drift);
   else
     wick_json_set(ctx, root, "first_drift", json_null());
-  wick_json_set(ctx, root, "layer_samples", json_integer((json_int_t)c->by_layer.samples));
+  wick_json_set_integer(ctx, root, "layer_samples", c->by_layer.samples);
   json_t *layers = wick_json_add_array(ctx, root, "layers");
   WICK_EACH(layer, c->by_layer.layers)
     describe_layer(ctx, wick_json_add_object(ctx, layers, NULL), layer);

@@ -63,7 +63,7 @@ static wick_quant shown_quant(const wick_node *node) {
 
 static void set_position(wick_context *ctx, json_t *object, const char *key, size_t position) {
   if (position)
-    wick_json_set(ctx, object, key, json_integer((json_int_t)position - 1));
+    wick_json_set_integer(ctx, object, key, position - 1);
 }
 
 static void describe_node(wick_context *ctx, json_t *entry, const wick_node *node,
@@ -82,10 +82,10 @@ static void describe_node(wick_context *ctx, json_t *entry, const wick_node *nod
     wick_json_set(ctx, entry, "type", wick_json_string(ctx, wick_type_text(ctx, type)));
   if (quant.scale != 0) {
     wick_json_set(ctx, entry, "scale", json_real(quant.scale));
-    wick_json_set(ctx, entry, "zero_point", json_integer(quant.zero_point));
+    wick_json_set_integer(ctx, entry, "zero_point", quant.zero_point);
   }
   if (own->cycles)
-    wick_json_set(ctx, entry, "cycles", json_integer(own->cycles));
+    wick_json_set_integer(ctx, entry, "cycles", own->cycles);
   set_position(ctx, entry, "partition", own->partition);
   set_position(ctx, entry, "fallback", own->fallback);
   set_position(ctx, entry, "error", own->error);
