@@ -4,7 +4,7 @@ import argparse
 import sys
 import tempfile
 from pathlib import Path
-from statistics import geometric_mean, mean, median
+from statistics import mean, median
 
 import numpy as np
 import third_party
@@ -14,7 +14,7 @@ from harness.docs import markdown_table, replace_section
 from harness.model import Model
 from harness.paths import ROOT, shared
 from recorded import require_one_vela, versions
-from tables import cells, number, ratio_of
+from tables import cells, describe_ratios, number, ratio_of
 
 PAGE = ROOT / "docs" / "reference" / "benchmarks.md"
 SHARED_MODELS = ("mbconv", "transformer", "lstm", "gru", "spectrum", "detector")
@@ -86,13 +86,6 @@ def describe_gains(gains: dict[str, float], count: int) -> str:
     )
 
 
-def describe_ratios(what: str, ratios: list[float]) -> str:
-    return (
-        f"{what} ratio: over {len(ratios)} models, the geometric mean is "
-        f"{geometric_mean(ratios):.2f} and the largest is {max(ratios):.2f}."
-    )
-
-
 def accuracy_table(names: list[str], with_cycles: bool, reuse: bool) -> str:
     rows, gains = [], {}
     ratios: dict[str, list[float]] = {}
@@ -124,7 +117,7 @@ def accuracy_table(names: list[str], with_cycles: bool, reuse: bool) -> str:
     quality = ["Gain, dB", "SQNR, dB", "Wick's summary, dB", "Warned"]
     headings = ["Model", *quality, *["Total ratio"] * with_cycles, *COSTS, "Compile, s"]
     notes = [describe_gains(gains, len(names))] if gains else []
-    notes += [describe_ratios(*each) for each in ratios.items()]
+    notes += [f"{what} ratio: {describe_ratios(ratios[what], 'models')}" for what in ratios]
     return "\n".join([markdown_table(headings, rows), "", *(f"- {note}" for note in notes)])
 
 

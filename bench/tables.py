@@ -47,6 +47,13 @@ def ratio_of(ours: int | None, theirs: int | None) -> float | None:
     return ours / theirs if ours and theirs else None
 
 
+def describe_ratios(ratios: list[float], of_what: str) -> str:
+    return (
+        f"over {len(ratios)} {of_what}, the geometric mean is "
+        f"{geometric_mean(ratios):.2f} and the largest is {max(ratios):.2f}."
+    )
+
+
 def cycles_table(
     results: Results, ours: str, theirs: str, ratios: dict[str, tuple[str, str]], columns: list[str]
 ) -> str:
@@ -64,12 +71,7 @@ def cycles_table(
         rows.append(row + side_by_side(flows[ours], flows[theirs], columns))
     if not rows:
         return ""
-    means = [
-        f"- {heading}: over {len(values)} rows, the geometric mean is "
-        f"{geometric_mean(values):.2f} and the largest is {max(values):.2f}."
-        for heading, values in found.items()
-        if values
-    ]
+    means = [f"- {what}: {describe_ratios(found[what], 'rows')}" for what in found if found[what]]
     table = markdown_table(["Model", "NPU", *ratios, *columns], rows)
     return "\n".join([table, "", *means]).rstrip()
 
