@@ -45,15 +45,15 @@ static void add_npu(wick_context *ctx, json_t *report, const wick_findings *foun
   const wick_cost *total = &found->npu;
   json_t *npu = wick_json_add_object(ctx, report, "npu");
   wick_json_set_integer(ctx, npu, "partitions", found->c->assembly.partitions.count);
-  wick_json_set_integer(ctx, npu, "cycles", (uint64_t)total->cycles);
-  wick_json_set_integer(ctx, npu, "vela_cycles", (uint64_t)total->vela_cycles);
-  wick_json_set_integer(ctx, npu, "clock_hz", (uint64_t)total->clock_hz);
+  wick_json_set_integer(ctx, npu, "cycles", total->cycles);
+  wick_json_set_integer(ctx, npu, "vela_cycles", total->vela_cycles);
+  wick_json_set_integer(ctx, npu, "clock_hz", total->clock_hz);
   double seconds = total->clock_hz ? (double)total->cycles / (double)total->clock_hz : 0;
   wick_json_set(ctx, npu, "milliseconds", json_real(1e3 * seconds));
-  wick_json_set_integer(ctx, npu, "macs", (uint64_t)total->macs);
-  wick_json_set_integer(ctx, npu, "sram_bytes", (uint64_t)total->sram_bytes);
-  wick_json_set_integer(ctx, npu, "dram_bytes", (uint64_t)total->dram_bytes);
-  wick_json_set_integer(ctx, npu, "flash_bytes", (uint64_t)total->flash_bytes);
+  wick_json_set_integer(ctx, npu, "macs", total->macs);
+  wick_json_set_integer(ctx, npu, "sram_bytes", total->sram_bytes);
+  wick_json_set_integer(ctx, npu, "dram_bytes", total->dram_bytes);
+  wick_json_set_integer(ctx, npu, "flash_bytes", total->flash_bytes);
   wick_json_set_integer(ctx, npu, "verified_samples", found->c->verdict.samples);
   wick_json_set_integer(ctx, npu, "verified_random_inputs", found->c->verdict.random_inputs);
 
@@ -62,8 +62,8 @@ static void add_npu(wick_context *ctx, json_t *report, const wick_findings *foun
     json_t *curve = wick_json_add_array(ctx, npu, "sram_curve");
     WICK_EACH(point, binary->curve) {
       json_t *entry = wick_json_add_object(ctx, curve, NULL);
-      wick_json_set_integer(ctx, entry, "sram_bytes", (uint64_t)point->sram_bytes);
-      wick_json_set_integer(ctx, entry, "cycles", (uint64_t)point->cycles);
+      wick_json_set_integer(ctx, entry, "sram_bytes", point->sram_bytes);
+      wick_json_set_integer(ctx, entry, "cycles", point->cycles);
     }
   }
 
@@ -82,7 +82,7 @@ static void add_time(wick_context *ctx, json_t *report, const wick_findings *fou
   WICK_EACH(step, found->cpu_steps) {
     json_t *entry = add_entry(ctx, steps, step->node);
     set_text(ctx, entry, "kernel", step->kernel);
-    wick_json_set_integer(ctx, entry, "cycles", (uint64_t)step->cycles);
+    wick_json_set_integer(ctx, entry, "cycles", step->cycles);
   }
 }
 
@@ -106,14 +106,14 @@ static void add_layers(wick_context *ctx, json_t *report, const wick_findings *f
   json_t *list = wick_json_add_array(ctx, report, "layers");
   WICK_EACH(layer, found->layers) {
     json_t *entry = add_entry(ctx, list, layer->slowest->node);
-    wick_json_set_integer(ctx, entry, "cycles", (uint64_t)layer->cycles);
+    wick_json_set_integer(ctx, entry, "cycles", layer->cycles);
     set_text(ctx, entry, "bound",
              found->graph->target->npu
                  ? wick_bottleneck_name(wick_bottleneck_of(layer->busy, layer->cycles))
                  : "CPU");
-    wick_json_set_integer(ctx, entry, "macs", (uint64_t)layer->macs);
-    wick_json_set_integer(ctx, entry, "npu_operations", (uint64_t)layer->operations);
-    wick_json_set_integer(ctx, entry, "sram_bytes", (uint64_t)layer->sram_bytes);
+    wick_json_set_integer(ctx, entry, "macs", layer->macs);
+    wick_json_set_integer(ctx, entry, "npu_operations", layer->operations);
+    wick_json_set_integer(ctx, entry, "sram_bytes", layer->sram_bytes);
   }
 }
 
@@ -121,14 +121,14 @@ static void add_memory(wick_context *ctx, json_t *report, const wick_findings *f
   const wick_compile_result *c = found->c;
   const wick_memory_plan *plan = &c->emitted.memory;
   json_t *memory = wick_json_add_object(ctx, report, "memory");
-  wick_json_set_integer(ctx, memory, "sram_bytes", (uint64_t)found->sram_bytes);
+  wick_json_set_integer(ctx, memory, "sram_bytes", found->sram_bytes);
   uint64_t budget = c->settings->assembly.sram_budget;
   wick_json_set(ctx, memory, "sram_budget",
                 budget ? json_integer((json_int_t)budget) : json_null());
-  wick_json_set_integer(ctx, memory, "scratch_bytes", (uint64_t)found->scratch_bytes);
+  wick_json_set_integer(ctx, memory, "scratch_bytes", found->scratch_bytes);
   wick_json_set(ctx, memory, "scratch_in_sram", json_boolean(found->scratch_in_sram));
-  wick_json_set_integer(ctx, memory, "fast_scratch_bytes", (uint64_t)found->fast_scratch_bytes);
-  wick_json_set_integer(ctx, memory, "arena_bytes", (uint64_t)found->arena_bytes);
+  wick_json_set_integer(ctx, memory, "fast_scratch_bytes", found->fast_scratch_bytes);
+  wick_json_set_integer(ctx, memory, "arena_bytes", found->arena_bytes);
   wick_json_set_integer(ctx, memory, "arena_lower_bound", plan->lower_bound);
   wick_json_set_integer(ctx, memory, "state_bytes", plan->state_bytes);
   wick_json_set_integer(ctx, memory, "program_sram_bytes", c->assembly.program_sram_bytes);
@@ -148,8 +148,8 @@ static void add_memory(wick_context *ctx, json_t *report, const wick_findings *f
   WICK_EACH(event, found->timeline) {
     json_t *entry = add_entry(ctx, timeline, event->node);
     set_text(ctx, entry, "runs_on", event->runs_on);
-    wick_json_set_integer(ctx, entry, "arena_bytes", (uint64_t)event->arena_bytes);
-    wick_json_set_integer(ctx, entry, "npu_bytes", (uint64_t)event->npu_bytes);
+    wick_json_set_integer(ctx, entry, "arena_bytes", event->arena_bytes);
+    wick_json_set_integer(ctx, entry, "npu_bytes", event->npu_bytes);
   }
 }
 
@@ -202,7 +202,7 @@ static void add_methods(wick_context *ctx, json_t *report, const wick_findings *
     set_text(ctx, entry, "name", cost->method->name);
     wick_json_set(ctx, entry, "size_of", wick_json_string(ctx, cost->method->size_of));
     wick_json_set_integer(ctx, wick_json_add_object(ctx, entry, "npu"), "cycles",
-                          (uint64_t)cost->profile.npu_cycles);
+                          cost->profile.npu_cycles);
     wick_describe_totals(ctx, entry, &cost->profile);
     wick_json_set(ctx, entry, "sqnr",
                   found->c->quantized.accuracy.samples ? decibels(cost->sqnr) : json_null());
